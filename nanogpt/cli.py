@@ -1,0 +1,173 @@
+"""The command line. It is the only part of the core that prints."""
+
+import inspect
+import io
+import json
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import Field, asdict, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import nanogpt
+from nanogpt.config import PRESETS, RUN_SETTINGS, SamplingConfig, TokenizerConfig
+from nanogpt.errors import UserError, explained
+from nanogpt.messages import say
+
+app = typer.Typer(
+    help="Train a GPT on your own text, and write with it.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+TEXT_HELP = "A text file, a prepared folder, or shakespeare, tang, names or copy."
+Text = Annotated[str | None, Argument(help=f"{TEXT_HELP} Default: ./input.txt, or else shakespeare.")]
+Model = Annotated[str, Argument(help="A run folder, a model file, a built-in model, or a GPT-2 on the Hub.")]
+Encoding = Annotated[str | None, Option(help="The text's encoding, such as gb18030. Default: detected.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+
+
+def with_flags(settings: Iterable[Field[Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each setting, in place of its **settings."""
+
+    def flag(setting: Field[Any]) -> inspect.Parameter:
+        choices = ", ".join(setting.metadata.get("choices", ()))
+        option = Option(help=say(f"setting.{setting.name}.help") + (f" One of: {choices}." if choices else ""))
+        kind = Annotated[setting.metadata["kind"] | None, option]  # type: ignore[valid-type,name-defined]
+        return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        command.__signature__ = inspect.Signature([*own, *map(flag, settings)])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def note_unknown(characters: str) -> None:
+    if characters:
+        print(say("note.unknown", characters=repr(characters[:200])), file=sys.stderr)
+
+
+@app.command()
+@with_flags(fields(TokenizerConfig))
+def prepare(
+    text: Text = None,
+    out: Annotated[Path, Option(help="The folder for the token files.")] = Path("data"),
+    encoding: Encoding = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Turn a text into train.bin, val.bin and a vocabulary."""
+    info = asdict(nanogpt.prepare(text, out, encoding, **given(settings)).info)
+    print(json.dumps(info) if as_json else say("cli.prepared", out=out, **info))
+
+
+@app.command()
+@with_flags(RUN_SETTINGS.values())
+def train(
+    text: Text = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: a new one under ./runs.")] = None,
+    preset: Annotated[str | None, Option(help=f"One of: {', '.join(PRESETS)}.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    init_from: Annotated[str | None, Option(help="Fine-tune this model.")] = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Train a model. Ctrl-C stops and saves."""
+    from nanogpt.cli_progress import print_json, show_progress
+
+    stop = threading.Event()
+
+    def ask_to_stop(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    def listen(event: Any) -> Any:
+        # Only once there is a run to save: until then, Ctrl-C should simply end the program.
+        if type(event).__name__ == "Started":
+            signal.signal(signal.SIGINT, ask_to_stop)
+            signal.signal(signal.SIGTERM, ask_to_stop)
+        return event
+
+    options = given(settings | {"preset": preset, "init_from": init_from, "encoding": encoding})
+    events = nanogpt.train(text, out, resume=resume, device=device, should_stop=stop.is_set, **options)
+    ending = (print_json if as_json else show_progress)(map(listen, events))
+    if ending and ending.reason == "diverged":
+        raise UserError("diverged", step=ending.step, best_step=ending.best_step)
+
+
+@app.command()
+@with_flags(fields(SamplingConfig))
+def generate(
+    model: Model,
+    prompt: Annotated[str, Option(help="The text to continue.")] = "",
+    device: Device = "auto",
+    **settings: Any,
+) -> None:
+    """Print the prompt and the model's continuation of it."""
+    SamplingConfig(**given(settings))  # a mistake should not wait for the model to load
+    language_model = nanogpt.load(model, device)
+    note_unknown(language_model.read(prompt).unknown)
+    if not language_model.model.config.causal_mask:
+        print(say("note.unmasked"), file=sys.stderr)
+    for piece in language_model.stream(prompt, **given(settings)):
+        print(piece, end="", flush=True)
+    if sys.stdout.isatty():
+        print()
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    text: Annotated[str, Argument(help=TEXT_HELP)],
+    encoding: Encoding = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Measure a model's loss on the whole of a text."""
+    score = nanogpt.load(model, device).evaluate(text, encoding)
+    note_unknown(score.unknown)
+    print(json.dumps(asdict(score)) if as_json else say("cli.evaluated", **asdict(score)))
+
+
+@app.command()
+def export(model: Model, out: Annotated[Path, Option(help="A new or empty folder.")]) -> None:
+    """Write a classic model as a folder that `transformers` loads."""
+    nanogpt.export(model, out)
+    print(say("cli.exported", out=out))
+
+
+def run_app(commands: typer.Typer, name: str) -> None:
+    """Run a command line on which a user's mistake is one line on standard error, and status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Chinese must print under any locale
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        with explained():
+            status = commands(prog_name=name, standalone_mode=False)
+    except UserError as error:
+        print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        status = 2
+    except typer.TyperException as error:
+        print("error:" * bool(sys.argv[1:]), error.format_message(), file=sys.stderr)
+        status = 2
+    sys.exit(status)
+
+
+def main() -> None:
+    run_app(app, "nanogpt")

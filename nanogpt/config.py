@@ -1,0 +1,163 @@
+"""Every setting, defined once with its default and its range. Flags and form fields follow these."""
+
+import math
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from nanogpt.errors import UserError
+
+PRESETS = ("auto", "tutorial", "tutorial-large", "toy", "reference")
+DEFAULT_SECONDS = 60
+
+
+def number(default: float | None, low: float, high: float, kind: type | None = None) -> Any:
+    return field(default=default, metadata={"kind": kind or type(default), "range": (low, high)})
+
+
+def choice(default: str | None, *choices: str) -> Any:
+    return field(default=default, metadata={"kind": str, "choices": choices})
+
+
+def switch(default: bool) -> Any:
+    return field(default=default, metadata={"kind": bool})
+
+
+def checked(setting: Field[Any], value: Any) -> Any:
+    """The value as the setting's own type, or an error that says what is allowed."""
+    kind = setting.metadata["kind"]
+    if value is None and setting.default is None:
+        return None
+    if "range" not in setting.metadata:
+        choices = setting.metadata.get("choices", (True, False))
+        if value not in choices:
+            listed = ", ".join(map(str, choices))
+            raise UserError("not_a_choice", name=setting.name, value=str(value), choices=listed)
+        return kind(value)
+    low, high = setting.metadata["range"]
+    if not isinstance(value, Real) or not low <= value <= high:
+        raise UserError("out_of_range", name=setting.name, value=str(value), low=low, high=high)
+    if kind is int and not isinstance(value, Integral) and value != math.floor(value):
+        raise UserError("not_whole", name=setting.name, value=str(value))
+    return kind(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, checked(setting, getattr(self, setting.name)))
+
+
+# What an architecture uses unless told otherwise.
+ARCHITECTURES = {
+    "classic": {"position": "learned", "activation": "gelu"},
+    "modern": {"position": "rotary", "activation": "relu2"},
+}
+
+
+@dataclass(frozen=True)
+class GPTConfig(Settings):
+    """The shape of a model. The defaults are the tutorials'."""
+
+    vocab_size: int = number(65, 1, 1_200_000)
+    architecture: str = choice("classic", *ARCHITECTURES)
+    n_layer: int = number(4, 1, 96)
+    n_head: int = number(4, 1, 64)
+    n_embd: int = number(128, 2, 8192)
+    block_size: int = number(256, 1, 8192)
+    mlp_ratio: int = number(4, 1, 8)
+    position: str = choice(None, "learned", "sinusoidal", "rotary", "none")
+    activation: str = choice(None, "gelu", "gelu_tanh", "relu2")
+    dropout: float = number(0.0, 0, 0.9)
+    bias: bool = switch(False)
+    causal_mask: bool = switch(True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in ARCHITECTURES[self.architecture].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
+        if self.n_embd % self.n_head:
+            raise UserError("heads_do_not_divide", n_embd=self.n_embd, n_head=self.n_head)
+        if self.position == "rotary" and self.head_size % 2:
+            raise UserError("odd_head_size", head_size=self.head_size)
+
+    @property
+    def modern(self) -> bool:
+        return self.architecture == "modern"
+
+    @property
+    def head_size(self) -> int:
+        return self.n_embd // self.n_head
+
+    @property
+    def parameters(self) -> int:
+        """How many numbers the model learns, known without building it."""
+        width = self.n_embd
+        norm = width * (1 + self.bias)
+        matrices = (4 + 2 * self.mlp_ratio) * width**2
+        biases = 3 * width * (self.bias or self.modern) + (2 + self.mlp_ratio) * width * self.bias
+        positions = self.block_size * width if self.position == "learned" else 0
+        own_head = self.vocab_size * (width + 1) if self.modern else 0
+        blocks = self.n_layer * (2 * norm + matrices + biases)
+        return self.vocab_size * width + positions + blocks + norm + own_head
+
+
+@dataclass(frozen=True)
+class TrainConfig(Settings):
+    """How a model is trained. The run ends at `steps` or `seconds`, whichever comes first."""
+
+    steps: int | None = number(None, 1, 10**9, int)
+    seconds: float | None = number(None, 0.1, 10**7, float)
+    batch_size: int = number(16, 1, 65_536)
+    accumulation: int = number(1, 1, 1024)
+    optimizer: str = choice("adamw", "adamw", "muon", "plain")
+    learning_rate: float = number(1e-3, 1e-9, 1e9)
+    schedule: str = choice("cosine", "cosine", "linear", "constant")
+    warmup_steps: int = number(0, 0, 10**8)
+    weight_decay: float = number(0.1, 0, 100)
+    beta2: float = number(0.95, 0, 0.9999)
+    grad_clip: float = number(1.0, 0, 1000)
+    seed: int = number(1337, 0, 2**63 - 1)
+    precision: str = choice("float32", "float32", "bfloat16", "float16")
+    threads: int = number(1, 1, 1024)
+    compile: bool = switch(False)
+
+
+@dataclass(frozen=True)
+class TokenizerConfig(Settings):
+    tokenizer: str = choice("char", "char", "bpe")
+    bpe_size: int = number(1024, 257, 65_536)
+
+
+@dataclass(frozen=True)
+class SamplingConfig(Settings):
+    max_new_tokens: int = number(300, 0, 10**7)
+    temperature: float = number(0.8, 0, 1000)
+    top_k: int = number(40, 0, 10**9)  # 0: no limit
+    top_p: float = number(1.0, 0, 1)
+    seed: int | None = number(None, 0, 2**63 - 1, int)
+
+
+# What a user may set on a new run. The vocabulary's size follows from the text.
+RUN_SETTINGS = {
+    setting.name: setting
+    for group in (TokenizerConfig, GPTConfig, TrainConfig)
+    for setting in fields(group)
+    if setting.name != "vocab_size"
+}
+
+
+def chosen_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """The run settings that were really given, each checked."""
+    for name in settings.keys() - RUN_SETTINGS.keys():
+        raise UserError("unknown_setting", name=name)
+    given = {name: value for name, value in settings.items() if value is not None}
+    if "steps" in given and "seconds" in given:
+        raise UserError("steps_and_seconds")
+    return {name: checked(RUN_SETTINGS[name], value) for name, value in given.items()}
+
+
+def part_for(group: type[Settings], settings: dict[str, Any]) -> dict[str, Any]:
+    return {setting.name: settings[setting.name] for setting in fields(group) if setting.name in settings}

@@ -1,0 +1,100 @@
+"""What this machine offers: the device, the precision that is fast on it, and the free cores."""
+
+import math
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from nanogpt.errors import UserError
+
+_TORCH_THREADS = torch.get_num_threads()  # physical cores, or OMP_NUM_THREADS
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: str  # cpu, cuda or mps
+    precision: str
+    threads: int
+    gpu_flops: float = 2e12  # operations a second, in practice; the default is a laptop's
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+    counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
+    kind, _, index = str(name).partition(":")
+    if not (index or "0").isdecimal() or int(index or 0) >= counts.get(kind, 0):
+        raise UserError("no_such_device", name=name, available=", ".join(k for k in counts if counts[k]))
+    return torch.device(kind, int(index)) if index else torch.device(kind)
+
+
+def describe(device: torch.device) -> Machine:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        card = torch.cuda.get_device_properties(device)
+        flops = card.multi_processor_count * (2e12 if card.major >= 9 else 0.4e12)
+        return Machine("cuda", "bfloat16" if native else "float16", 1, flops)
+    # Without the processor's own bfloat16 instructions, it is many times slower than float32.
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return Machine(device.type, "bfloat16" if native else "float32", usable_cores())
+
+
+def usable_cores() -> int:
+    """A container sees all of its host's cores, but may use only its quota."""
+    limits = [float(_TORCH_THREADS), len(_own_cores())]
+    with suppress(KeyError, ValueError):
+        limits.append(float(os.environ["CPU_CORES"]))  # set on a Hugging Face Space
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroups v2, v1
+        with suppress(OSError, ValueError):  # absent, or the quota is "max"
+            quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()
+            limits.append(int(quota) / int(period) if int(quota) > 0 else math.inf)
+    return max(1, int(min(limits)))
+
+
+def memory_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
+
+
+def use_threads(count: int) -> None:
+    if torch.get_num_threads() != count:
+        torch.set_num_threads(count)
+
+
+class CoreWatcher:
+    """Counts the cores that other programs leave free.
+
+    Threads wait for each other many times a step. If one of them shares its core with a busy
+    program, all are held up, and two threads end up slower than one.
+    """
+
+    INTERVAL = 0.2  # seconds; the system counts time in hundredths
+
+    def __init__(self, most: int) -> None:
+        self.most = self.threads = most
+        self._last = self._read()
+
+    def free_threads(self) -> int:
+        if self.most > 1 and time.perf_counter() - self._last[0] > self.INTERVAL:
+            (then, spare_then), (now, spare_now) = self._last, (reading := self._read())
+            free = (spare_now - spare_then) / (now - then)
+            self.threads = min(self.most, max(1, int(free + 0.3)))
+            self._last = reading
+        return self.threads
+
+    @staticmethod
+    def _read() -> tuple[float, float]:
+        """The time, and the core-seconds so far that were idle or ours."""
+        own = _own_cores()
+        idle = sum(times.idle for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in own)
+        return time.perf_counter(), idle + time.process_time()
+
+
+def _own_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))

@@ -1,0 +1,40 @@
+"""The one kind of error that a user can cause and mend."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nanogpt.messages import say
+
+
+class UserError(ValueError):
+    """Carries a key and values, not a sentence, so that it can be said in any language."""
+
+    def __init__(self, key: str, /, **values: object) -> None:
+        super().__init__(key)
+        self.key = key
+        self.values = values
+
+    def message(self, language: str = "en") -> str:
+        return say(f"error.{self.key}", language, **self.values)
+
+    def __str__(self) -> str:
+        return self.message()
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the machine's refusals (disk, permissions, memory) into errors that name the cause."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise UserError("disk_full") from error
+        if error.filename is None:
+            raise
+        raise UserError("file", path=str(error.filename), reason=error.strerror) from error
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation on a CPU as a plain RuntimeError.
+        if isinstance(error, MemoryError) or "allocate memory" in str(error) or "of memory" in str(error):
+            raise UserError("out_of_memory") from error
+        raise

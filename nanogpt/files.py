@@ -1,0 +1,78 @@
+"""Writing so that a crash or a full disk never leaves half a file under a real name."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nanogpt.errors import UserError
+
+FORMAT_VERSION = 1  # of model files, run folders and prepared texts; see docs/formats.md
+
+
+def check_version(version: int, name: str) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError("newer_format", name=name, version=version, known=FORMAT_VERSION)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = _partial_name(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"version": FORMAT_VERSION, **record}, indent=1).encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        version = int(record["version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError("damaged", name=f"{path.parent.name}/{path.name}") from error
+    check_version(version, path.parent.name)
+    return record
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError("folder_in_use", path=str(folder))
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Fill a hidden folder, which takes its real name only once it is complete."""
+    require_unused(folder)
+    partial = _partial_name(folder.resolve())
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        require_unused(folder)  # another process may have taken the name meanwhile
+        if folder.exists():
+            folder.resolve().rmdir()
+        partial.rename(folder.resolve())
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    """Share a file that never changes, where the file system can."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(4)}.partial")

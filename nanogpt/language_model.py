@@ -1,0 +1,123 @@
+"""A trained model with its tokenizer: text in, text and pictures of attention out."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from nanogpt import builtin
+from nanogpt.attention import WINDOW, Attention, record_attention
+from nanogpt.checkpoint import Checkpoint, read_checkpoint
+from nanogpt.config import SamplingConfig
+from nanogpt.data import TextSource, open_text, split_point
+from nanogpt.device import pick_device
+from nanogpt.errors import UserError, explained
+from nanogpt.evaluation import mean_loss
+from nanogpt.runs import Run
+from nanogpt.sampling import Choice, sample
+from nanogpt.text import typed
+from nanogpt.tokenizer import encode_known
+
+SMALL_MODEL = 20_000_000  # parameters; below this a CPU writes faster than a GPU can be asked to
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    tokens: list[int]
+    unknown: str  # characters that the model never saw, and so reads the prompt without
+
+
+@dataclass(frozen=True)
+class Score:
+    loss: float  # in nats a token, over the whole text
+    loss_per_character: float
+    val_loss: float | None  # over its last tenth alone, as training measures it
+    tokens: int
+    unknown: str
+
+
+class LanguageModel(Checkpoint):
+    """Never changed by use, so threads can share one."""
+
+    def read(self, prompt: str) -> Prompt:
+        text = typed(prompt)
+        tokens, unknown = encode_known(self.tokenizer, text)
+        return Prompt(text, tokens.tolist() or [self.info.start_token], unknown)
+
+    def spell(self, choices: Iterable[Choice]) -> Iterator[tuple[str, Choice]]:
+        """Each token's text. A character split over tokens comes whole, with the last of them."""
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+        for choice in choices:
+            yield decoder.decode(self.tokenizer.piece(choice.token)), choice
+
+    def stream(self, prompt: str = "", **settings: Any) -> Iterator[str]:
+        """Yield the prompt, then its continuation piece by piece. Settings: see SamplingConfig."""
+        sampling, start = SamplingConfig(**settings), self.read(prompt)
+        if start.text:
+            yield start.text
+        yield from (text for text, _ in self.spell(sample(self.model, start.tokens, sampling)) if text)
+
+    def generate(self, prompt: str = "", **settings: Any) -> str:
+        return "".join(self.stream(prompt, **settings))
+
+    def attention(
+        self, text: str, silenced: Iterable[tuple[int, int]] = (), window: int = WINDOW
+    ) -> Attention:
+        """Every head's attention on the end of a text, with any (layer, head) pairs switched off."""
+        tokens, unknown = encode_known(self.tokenizer, typed(text))
+        if not len(tokens):
+            raise UserError("nothing_known" if unknown else "nothing_typed", characters=unknown)
+        return record_attention(self, tokens.tolist(), unknown, tuple(silenced), window)
+
+    def evaluate(self, text: TextSource, encoding: str | None = None) -> Score:
+        with explained():
+            content = open_text(text, encoding).content
+        tokens, unknown = encode_known(self.tokenizer, content)
+        if len(tokens) < 2:
+            raise UserError("too_little_known")
+        characters = len(content) - sum(map(content.count, unknown))
+        val, _ = encode_known(self.tokenizer, content[split_point(content) :])
+        loss = mean_loss(self.model, tokens)
+        val_loss = mean_loss(self.model, val) if len(val) > 1 else None
+        return Score(loss, loss * len(tokens) / characters, val_loss, len(tokens), unknown)
+
+
+def find_checkpoint(source: str | Path) -> Checkpoint:
+    """A run folder's best model, a model file, a built-in name, or a GPT-2 in a folder or on the Hub."""
+    path = Path(source)
+    if source in builtin.MODELS and not (path.is_file() or Run(path).exists()):
+        path = builtin.asset("models", str(source))
+    if path.is_file():
+        return read_checkpoint(path)
+    if Run(path).exists():
+        if not Run(path).model_file.is_file():
+            raise UserError("no_model_yet", name=Run(path).record.name)
+        return read_checkpoint(Run(path).model_file)
+    from nanogpt import pretrained
+
+    if (path / "config.json").is_file() or pretrained.looks_like_hub_name(str(source)):
+        return pretrained.read_gpt2(str(source))
+    raise UserError("no_such_model", name=str(source), builtin=", ".join(builtin.MODELS + builtin.GPT2_MODELS))
+
+
+def load(source: str | Path, device: str | None = None) -> LanguageModel:
+    """Open a model for use. It is on the CPU unless `device` is given; "auto" suits it to its size."""
+    with explained():
+        found = find_checkpoint(source)
+        large = found.model.config.parameters > SMALL_MODEL
+        target = pick_device("cpu" if device is None or (device == "auto" and not large) else device)
+        found.model.to(target)
+        if large and target.type == "cpu":
+            _store_by_columns(found.model)
+    return LanguageModel(found.model, found.tokenizer, found.info)
+
+
+def _store_by_columns(model: nn.Module) -> None:
+    """The same matrices, laid out so that a CPU multiplies one token by them faster."""
+    for module in model.modules():
+        if isinstance(module, nn.Linear):
+            module.weight.data = module.weight.data.T.contiguous().T

@@ -1,0 +1,135 @@
+"""What happens between training steps: evaluating, sampling, and saving the best model and snapshots."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+
+from nanogpt.checkpoint import Checkpoint, ModelInfo, read_checkpoint, read_description
+from nanogpt.device import describe
+from nanogpt.evaluation import FINAL_TOKENS, mean_loss
+from nanogpt.events import Evaluated, Event, Finished, Reason, Sampled
+from nanogpt.language_model import SMALL_MODEL, LanguageModel
+from nanogpt.planning import expected_steps
+from nanogpt.trainer import Trainer
+
+EVALUATIONS = 16  # evenly spread, besides those that come closer together at the start
+EVALUATION_SHARE = 1 / 250  # of the tokens that the run trains on, read by each evaluation
+SAMPLE_TOKENS = 160
+SAMPLING_SHARE = 0.02  # of the clock, at most
+SNAPSHOT_FRACTIONS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # and one at the end
+SAVE_SECONDS = 10
+
+
+class Clock:
+    """Seconds spent training, over all sittings."""
+
+    def __init__(self, seconds_before: float) -> None:
+        self.start = time.perf_counter() - seconds_before
+
+    def now(self) -> float:
+        return time.perf_counter() - self.start
+
+
+class Monitor:
+    def __init__(self, trainer: Trainer, clock: Clock, fraction: float) -> None:
+        self.trainer, self.clock, self.run = trainer, clock, trainer.run
+        record, dataset = self.run.record, self.run.dataset()
+        self.val, self.tokenizer = dataset.val, dataset.tokenizer
+        self.info = ModelInfo(record.text.name, record.text.start_token)
+        self.best = read_description(self.run.model_file)[1] if self.run.model_file.exists() else None
+        steps = expected_steps(record.model, record.training, describe(trainer.device))
+        tokens = steps * record.training.batch_size * record.model.block_size
+        self.evaluation_tokens = min(FINAL_TOKENS, max(1024, int(tokens * EVALUATION_SHARE)))
+        self.evaluated_step, self.evaluated_fraction = trainer.step, fraction
+        self.evaluations_past_best = 0
+        self.snapshots_due = [due for due in SNAPSHOT_FRACTIONS if due > fraction or trainer.step == 0]
+        self.next_sample = 0.0
+        self.next_save = clock.now() + SAVE_SECONDS
+
+    @property
+    def memorising(self) -> bool:
+        """The validation loss has stayed well above its best while the training loss ran away from it."""
+        return self.evaluations_past_best >= 3
+
+    def look(self, fraction: float, train_loss: float) -> Iterator[Event]:
+        """Do whatever is due, `fraction` of the way through the run."""
+        step = self.trainer.step
+        if self.snapshots_due and fraction >= self.snapshots_due[0]:
+            self.snapshots_due = [due for due in self.snapshots_due if due > fraction]
+            self._snapshot()
+        doubled = step >= max(10, 2 * self.evaluated_step)
+        if step == 0 or doubled or fraction >= self.evaluated_fraction + 1 / EVALUATIONS:
+            self.evaluated_fraction = fraction
+            evaluated = self._evaluate()
+            best = self.best.val_loss if self.best and self.best.val_loss is not None else math.inf
+            past_best = evaluated.val_loss > 1.03 * best + 0.01 and train_loss < best
+            self.evaluations_past_best = self.evaluations_past_best + 1 if past_best else 0
+            yield evaluated
+            if self.clock.now() >= self.next_sample:
+                yield self._sample()
+        if self.clock.now() >= self.next_save:
+            self.save_state()
+
+    def save_state(self) -> None:
+        before = self.clock.now()
+        self.trainer.save_state(before)
+        # A huge model is saved less often, or it would do little else.
+        self.next_save = before + max(SAVE_SECONDS, 10 * (self.clock.now() - before))
+
+    def finish(self, reason: Reason) -> list[Event]:
+        step, events = self.trainer.step, list[Event]()
+        if reason == "stopped":
+            self.save_state()
+        if reason != "diverged" and (step > self.evaluated_step or self.best is None):
+            events.append(self._evaluate())
+        seconds = self.clock.now()
+        if reason in ("completed", "memorising"):
+            self._snapshot()
+            events.append(replace(self._sample(), seconds=seconds))
+        if reason != "stopped":  # whoever stops a run wants it over now, and gets the estimate
+            self._choose_best(latest_counts=reason != "diverged")
+        assert self.best is not None and self.best.val_loss is not None
+        per_character = self.best.val_loss * self.run.record.text.tokens_per_character
+        return [*events, Finished(step, seconds, step, reason, self.best.step, self.best.val_loss, per_character)]
+
+    def _evaluate(self) -> Evaluated:
+        # An untrained model is as bad on a little text as on much, and the first point should come at once.
+        untrained = self.trainer.step == 0 and not self.run.record.init_from
+        loss = mean_loss(self.trainer.model.eval(), self.val, 1024 if untrained else self.evaluation_tokens)
+        self.evaluated_step = self.trainer.step
+        if self.best is None or loss < (self.best.val_loss or 0):
+            self._keep(self._latest(), loss)
+        return Evaluated(self.trainer.step, self.clock.now(), loss)
+
+    def _choose_best(self, latest_counts: bool) -> None:
+        """The evaluations so far read a sample. The last word goes to the whole validation split."""
+        assert self.best is not None
+        contenders = [self._latest()] if latest_counts else []
+        if not latest_counts or self.best.step != self.trainer.step:
+            contenders.insert(0, read_checkpoint(self.run.model_file))
+        losses = [mean_loss(each.model.to(self.trainer.device), self.val, FINAL_TOKENS) for each in contenders]
+        self._keep(contenders[losses.index(min(losses))], min(losses))
+
+    def _keep(self, checkpoint: Checkpoint, loss: float) -> None:
+        self.best = replace(checkpoint.info, val_loss=loss)
+        replace(checkpoint, info=self.best).save(self.run.model_file)
+
+    def _latest(self) -> LanguageModel:
+        return LanguageModel(self.trainer.model.eval(), self.tokenizer, replace(self.info, step=self.trainer.step))
+
+    def _sample(self) -> Sampled:
+        before = self.clock.now()
+        # A token of a large vocabulary says more, and takes longer to choose.
+        length = SAMPLE_TOKENS if self.tokenizer.vocab_size < 256 else SAMPLE_TOKENS // 2
+        text = self._latest().generate(max_new_tokens=length if self.trainer.step else length // 3, seed=0)
+        self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
+        return Sampled(self.trainer.step, self.clock.now(), text)
+
+    def _snapshot(self) -> None:
+        if self.run.record.model.parameters <= SMALL_MODEL:
+            path = self.run.snapshot_file(self.trainer.step)
+            path.parent.mkdir(exist_ok=True)
+            self._latest().save(path, torch.float16)

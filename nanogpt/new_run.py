@@ -1,0 +1,109 @@
+"""Making a run folder, or checking one for resuming. Whatever can be refused is refused here."""
+
+import shutil
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nanogpt.checkpoint import Checkpoint, weights_of, write_tensors
+from nanogpt.config import RUN_SETTINGS, TokenizerConfig, chosen_settings, part_for
+from nanogpt.data import Dataset, TextInfo, TextSource, new_tokenizer, open_text, write_dataset
+from nanogpt.device import describe, memory_bytes
+from nanogpt.errors import UserError
+from nanogpt.files import link_or_copy, new_folder, require_unused
+from nanogpt.language_model import find_checkpoint
+from nanogpt.cost import training_bytes
+from nanogpt.planning import make_plan
+from nanogpt.runs import DEFAULT_RUNS, Run, RunRecord, unused_folder
+from nanogpt.text import find_text, typed
+from nanogpt.tokenizer import CharTokenizer
+
+
+def create_run(
+    text: TextSource,
+    out: str | Path | None,
+    device: torch.device,
+    *,
+    preset: str | None = None,
+    init_from: str | Path | None = None,
+    encoding: str | None = None,
+    name: str | None = None,
+    **settings: Any,
+) -> Run:
+    """A run at step 0, which holds all that it needs to be trained by any process."""
+    settings = chosen_settings(settings)
+    if out is None:
+        out = unused_folder(DEFAULT_RUNS, str(find_text(text)) if isinstance(text, str | Path | None) else text.name)
+    run = Run(out)
+    if run.exists():
+        raise UserError("run_exists", path=str(out))
+    require_unused(run.folder)
+    base = None if init_from is None else find_checkpoint(init_from)
+
+    with new_folder(run.folder) as folder:
+        draft = Run(folder)
+        info = _write_data(text, encoding, settings, base, draft.data_folder)
+        preset = preset or "auto"
+        model, training = make_plan(info, describe(device), preset, settings, base.model.config if base else None)
+        needed, available = training_bytes(model, training), memory_bytes(device)
+        if needed > available:
+            raise UserError("too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size)
+        if base:
+            write_tensors(draft.state_file, _starting_weights(base, model.vocab_size, model.block_size), {})
+        origin = None if init_from is None else typed(Path(init_from).name)
+        draft.write_record(RunRecord(typed(name or run.folder.resolve().name), time.time(), preset, origin, info, model, training))
+    return run
+
+
+def run_to_resume(out: str | Path | None, text: TextSource, encoding: str | None = None, **options: Any) -> Run:
+    """Repeating the first command with --resume is fine. Asking for anything different is not."""
+    if out is None:
+        raise UserError("resume_needs_out")
+    run = Run(out)
+    record = run.record
+    if text is not None and open_text(text, encoding).fingerprint() != record.text.fingerprint:
+        raise UserError("other_text", name=record.name, text=record.text.name)
+    recorded = asdict(record.model) | asdict(record.training) | {"preset": record.preset}
+    recorded["tokenizer"] = run.dataset().tokenizer.to_record()["kind"]
+    for name, value in options.items():
+        if name not in {*RUN_SETTINGS, "preset", "init_from", "name"}:
+            raise UserError("unknown_setting", name=name)
+        if value is not None and recorded.get(name, value) != value:
+            raise UserError("resume_differs", name=name, recorded=str(recorded[name]))
+    return run
+
+
+def _write_data(
+    source: TextSource, encoding: str | None, settings: dict[str, Any], base: Checkpoint | None, folder: Path
+) -> TextInfo:
+    wanted = part_for(TokenizerConfig, settings)
+    if base and wanted:
+        raise UserError("fixed_by_base", name=next(iter(wanted)))
+    if isinstance(source, str | Path) and find_text(source).is_dir() and not base and not wanted:
+        prepared = Dataset(Path(source))
+        shutil.copytree(prepared.folder, folder, copy_function=link_or_copy)
+        return prepared.info
+    text = open_text(source, encoding)
+    if base and not isinstance(base.tokenizer, CharTokenizer):
+        return write_dataset(text, base.tokenizer, folder)
+    tokenizer = new_tokenizer(text, TokenizerConfig(**wanted))
+    if base and isinstance(base.tokenizer, CharTokenizer) and isinstance(tokenizer, CharTokenizer):
+        tokenizer = base.tokenizer.extended(tokenizer.characters)
+    return write_dataset(text, tokenizer, folder)
+
+
+def _starting_weights(base: Checkpoint, vocab_size: int, block_size: int) -> dict[str, torch.Tensor]:
+    """The base model's weights, fitted to the new run's vocabulary and context."""
+    weights, chance = weights_of(base.model), torch.Generator().manual_seed(0)
+    for name in ("transformer.wte.weight", "lm_head.weight", "lm_head.bias"):
+        if name in weights:
+            # A new character starts as an average one, with enough noise to tell it from the others.
+            old = weights[name]
+            noise = torch.randn(vocab_size - len(old), *old.shape[1:], generator=chance)
+            weights[name] = torch.cat([old, old.mean(0) + noise * old.std(0, correction=0) / 2])
+    if "transformer.wpe.weight" in weights:
+        weights["transformer.wpe.weight"] = weights["transformer.wpe.weight"][:block_size]
+    return weights

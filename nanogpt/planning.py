@@ -1,0 +1,88 @@
+"""From a text, a machine and a user's wishes to a full plan: the presets, and `auto`."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from nanogpt import auto
+from nanogpt.config import DEFAULT_SECONDS, PRESETS, GPTConfig, TrainConfig, part_for
+from nanogpt.cost import step_seconds
+from nanogpt.data import TextInfo
+from nanogpt.device import Machine
+from nanogpt.errors import UserError
+
+# The only parts of a model that fine-tuning may change.
+ADJUSTABLE = ("dropout", "block_size")
+
+
+def make_plan(
+    text: TextInfo, machine: Machine, preset: str, chosen: dict[str, Any], base: GPTConfig | None = None
+) -> tuple[GPTConfig, TrainConfig]:
+    """The user's `chosen` settings win over the preset's. `base` is the model to fine-tune, if any."""
+    if preset not in PRESETS:
+        raise UserError("not_a_choice", name="preset", value=str(preset), choices=", ".join(PRESETS))
+    timed = "steps" in chosen or "seconds" in chosen
+    length = {"steps": None, "seconds": None} if timed else {}
+    if preset == "auto" and not timed:
+        chosen = chosen | {"seconds": DEFAULT_SECONDS}
+    if base:
+        chosen = _kept_from(base, chosen)
+
+    if preset == "auto":
+        settings = auto.settings_for(text, machine, chosen, base)
+    else:
+        settings = _preset(preset, machine) | length | chosen
+        settings.setdefault("threads", machine.threads)
+    if base:  # learned positions end where the base model's did
+        settings["block_size"] = min(settings.get("block_size", base.block_size), base.block_size)
+    # A short text gets a short context, so that there is more than one window to learn from.
+    settings["block_size"] = max(1, min(settings["block_size"], text.train_tokens // 4))
+
+    model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, settings))
+    if "warmup_steps" not in settings:
+        steps = expected_steps(model, TrainConfig(**part_for(TrainConfig, settings)), machine)
+        settings["warmup_steps"] = int(steps * settings["warmup_share"])
+    return model, TrainConfig(**part_for(TrainConfig, settings))
+
+
+def _preset(name: str, machine: Machine) -> dict[str, Any]:
+    on_gpu = machine.device != "cpu"
+    tutorial = {
+        "block_size": 256,
+        "batch_size": 64 if on_gpu else 16,
+        "steps": 5000 if on_gpu else 500,
+        "warmup_share": 0.1,
+        "precision": machine.precision if on_gpu else "float32",
+    }
+    return {
+        "tutorial": tutorial,
+        "tutorial-large": tutorial | {"n_layer": 8, "n_head": 6, "n_embd": 384},
+        "toy": {
+            "n_layer": 2,
+            "n_embd": 48,
+            "block_size": 32,
+            "position": "sinusoidal",
+            "bias": True,
+            "steps": 600,
+            "optimizer": "plain",
+            "learning_rate": 3e-3,
+            "weight_decay": 0.01,
+            "schedule": "constant",
+            "warmup_share": 0,
+        },
+        "reference": {"block_size": 64, "batch_size": 12, "steps": 2000, "beta2": 0.99, "warmup_share": 0.05},
+    }[name]
+
+
+def _kept_from(base: GPTConfig, chosen: dict[str, Any]) -> dict[str, Any]:
+    fixed = {name: value for name, value in asdict(base).items() if name not in (*ADJUSTABLE, "vocab_size")}
+    for name, value in fixed.items():
+        if chosen.get(name, value) != value:
+            raise UserError("fixed_by_base", name=name)
+    return chosen | fixed
+
+
+def expected_steps(model: GPTConfig, training: TrainConfig, machine: Machine) -> int:
+    seconds = step_seconds(model, training.batch_size * model.block_size, machine)
+    by_clock = training.seconds / seconds if training.seconds else math.inf
+    return max(1, int(min(training.steps or math.inf, by_clock)))
