@@ -27,6 +27,7 @@ class ModelInfo:
 
     text: str = ""
     start_token: int = 0
+    tokens_per_character: float = 1.0
     step: int = 0
     val_loss: float | None = None
 
@@ -119,7 +120,13 @@ def _record_from(metadata: dict[str, str] | None, path: Path) -> dict[str, Any]:
 def _info_from(record: dict[str, Any]) -> ModelInfo:
     info = record["info"]
     loss = None if info["val_loss"] is None else float(info["val_loss"])
-    return ModelInfo(str(info["text"]), int(info["start_token"]), int(info["step"]), loss)
+    return ModelInfo(
+        str(info["text"]),
+        int(info["start_token"]),
+        float(info["tokens_per_character"]),
+        int(info["step"]),
+        loss,
+    )
 
 
 @contextmanager

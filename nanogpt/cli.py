@@ -40,7 +40,9 @@ def with_flags(settings: Iterable[Field[Any]]) -> Callable[[Callable[..., None]]
 
     def flag(setting: Field[Any]) -> inspect.Parameter:
         choices = ", ".join(setting.metadata.get("choices", ()))
-        option = Option(help=say(f"setting.{setting.name}.help") + (f" One of: {choices}." if choices else ""))
+        option = Option(
+            help=say(f"setting.{setting.name}.help") + (f" One of: {choices}." if choices else "")
+        )
         kind = Annotated[setting.metadata["kind"] | None, option]  # type: ignore[valid-type,name-defined]
         return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 

@@ -1,8 +1,7 @@
 """A text prepared for training: token files on disk, and batches drawn from them."""
 
-import math
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -148,14 +147,15 @@ def training_batch(tokens: np.ndarray, block_size: int, batch_size: int, step: i
     passes, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), windows)
     starts = np.empty(batch_size, dtype=np.int64)
     for number in range(passes[0], passes[-1] + 1):
-        chance = np.random.default_rng([seed, number])
-        # Hopping by a stride that shares no factor with the count shuffles without storing an order.
-        stride = int(windows * chance.uniform(0.1, 0.9)) + 1
-        while math.gcd(stride, windows) != 1:
-            stride += 1
-        order = (places[passes == number] * stride + chance.integers(windows)) % windows
-        starts[passes == number] = order * block_size + chance.integers(slack)
+        order, offset = _shuffled_pass(windows, slack, seed, number)
+        starts[passes == number] = order[places[passes == number]] * block_size + offset
     return tokens[starts[:, None] + np.arange(block_size + 1)].astype(np.int64)
+
+
+@lru_cache(maxsize=1)
+def _shuffled_pass(windows: int, slack: int, seed: int, number: int) -> tuple[np.ndarray, int]:
+    chance = np.random.default_rng([seed, number])
+    return chance.permutation(windows), int(chance.integers(slack))
 
 
 def _token_type(vocab_size: int) -> str:

@@ -21,6 +21,7 @@ class Machine:
     precision: str
     threads: int
     gpu_flops: float = 2e12  # operations a second, in practice; the default is a laptop's
+    processes: int = 1  # that share each batch, under torchrun
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -34,14 +35,15 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 def describe(device: torch.device) -> Machine:
+    processes = int(os.environ.get("WORLD_SIZE", 1))
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         card = torch.cuda.get_device_properties(device)
         flops = card.multi_processor_count * (2e12 if card.major >= 9 else 0.4e12)
-        return Machine("cuda", "bfloat16" if native else "float16", 1, flops)
+        return Machine("cuda", "bfloat16" if native else "float16", 1, flops * processes, processes)
     # Without the processor's own bfloat16 instructions, it is many times slower than float32.
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return Machine(device.type, "bfloat16" if native else "float32", usable_cores())
+    return Machine(device.type, "bfloat16" if native else "float32", usable_cores(), processes=processes)
 
 
 def usable_cores() -> int:
@@ -65,6 +67,14 @@ def memory_bytes(device: torch.device) -> int:
 def use_threads(count: int) -> None:
     if torch.get_num_threads() != count:
         torch.set_num_threads(count)
+
+
+def keep_freed_memory() -> None:
+    """Stop Linux's allocator from handing each step's memory back, only to fault it in again.
+
+    It keeps blocks up to the size of the largest that it has seen freed, to a limit of 32 MB.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 class CoreWatcher:

@@ -42,7 +42,9 @@ class Team:
         if run is None:
             _broadcast(b"{}")
             return
-        paths = [path for path in (run.record_file, run.state_file, *run.data_folder.iterdir()) if path.exists()]
+        paths = [
+            path for path in (run.record_file, run.state_file, *run.data_folder.iterdir()) if path.exists()
+        ]
         sizes = {path.relative_to(run.folder).as_posix(): path.stat().st_size for path in paths}
         _broadcast(json.dumps(sizes).encode())
         for path in paths:

@@ -101,7 +101,9 @@ def find_checkpoint(source: str | Path) -> Checkpoint:
 
     if (path / "config.json").is_file() or pretrained.looks_like_hub_name(str(source)):
         return pretrained.read_gpt2(str(source))
-    raise UserError("no_such_model", name=str(source), builtin=", ".join(builtin.MODELS + builtin.GPT2_MODELS))
+    raise UserError(
+        "no_such_model", name=str(source), builtin=", ".join(builtin.MODELS + builtin.GPT2_MODELS)
+    )
 
 
 def load(source: str | Path, device: str | None = None) -> LanguageModel:

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from nanogpt.config import GPTConfig
 
-NEARBY_BIAS = 1.0  # what a modern model's queries and keys start with; see GPT.initialize
+NEARBY_BIAS = 1.2  # what a modern model's queries and keys start with; see GPT.initialize
 
 
 class KVCache:

@@ -38,7 +38,7 @@ class Monitor:
         self.trainer, self.clock, self.run = trainer, clock, trainer.run
         record, dataset = self.run.record, self.run.dataset()
         self.val, self.tokenizer = dataset.val, dataset.tokenizer
-        self.info = ModelInfo(record.text.name, record.text.start_token)
+        self.info = ModelInfo(record.text.name, record.text.start_token, record.text.tokens_per_character)
         self.best = read_description(self.run.model_file)[1] if self.run.model_file.exists() else None
         steps = expected_steps(record.model, record.training, describe(trainer.device))
         tokens = steps * record.training.batch_size * record.model.block_size
@@ -92,8 +92,11 @@ class Monitor:
         if reason != "stopped":  # whoever stops a run wants it over now, and gets the estimate
             self._choose_best(latest_counts=reason != "diverged")
         assert self.best is not None and self.best.val_loss is not None
-        per_character = self.best.val_loss * self.run.record.text.tokens_per_character
-        return [*events, Finished(step, seconds, step, reason, self.best.step, self.best.val_loss, per_character)]
+        per_character = self.best.val_loss * self.info.tokens_per_character
+        return [
+            *events,
+            Finished(step, seconds, step, reason, self.best.step, self.best.val_loss, per_character),
+        ]
 
     def _evaluate(self) -> Evaluated:
         # An untrained model is as bad on a little text as on much, and the first point should come at once.
@@ -110,7 +113,9 @@ class Monitor:
         contenders = [self._latest()] if latest_counts else []
         if not latest_counts or self.best.step != self.trainer.step:
             contenders.insert(0, read_checkpoint(self.run.model_file))
-        losses = [mean_loss(each.model.to(self.trainer.device), self.val, FINAL_TOKENS) for each in contenders]
+        losses = [
+            mean_loss(each.model.to(self.trainer.device), self.val, FINAL_TOKENS) for each in contenders
+        ]
         self._keep(contenders[losses.index(min(losses))], min(losses))
 
     def _keep(self, checkpoint: Checkpoint, loss: float) -> None:
@@ -118,7 +123,9 @@ class Monitor:
         replace(checkpoint, info=self.best).save(self.run.model_file)
 
     def _latest(self) -> LanguageModel:
-        return LanguageModel(self.trainer.model.eval(), self.tokenizer, replace(self.info, step=self.trainer.step))
+        return LanguageModel(
+            self.trainer.model.eval(), self.tokenizer, replace(self.info, step=self.trainer.step)
+        )
 
     def _sample(self) -> Sampled:
         before = self.clock.now()

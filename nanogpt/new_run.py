@@ -10,12 +10,12 @@ import torch
 
 from nanogpt.checkpoint import Checkpoint, weights_of, write_tensors
 from nanogpt.config import RUN_SETTINGS, TokenizerConfig, chosen_settings, part_for
+from nanogpt.cost import training_bytes
 from nanogpt.data import Dataset, TextInfo, TextSource, new_tokenizer, open_text, write_dataset
 from nanogpt.device import describe, memory_bytes
 from nanogpt.errors import UserError
 from nanogpt.files import link_or_copy, new_folder, require_unused
 from nanogpt.language_model import find_checkpoint
-from nanogpt.cost import training_bytes
 from nanogpt.planning import make_plan
 from nanogpt.runs import DEFAULT_RUNS, Run, RunRecord, unused_folder
 from nanogpt.text import find_text, typed
@@ -36,7 +36,9 @@ def create_run(
     """A run at step 0, which holds all that it needs to be trained by any process."""
     settings = chosen_settings(settings)
     if out is None:
-        out = unused_folder(DEFAULT_RUNS, str(find_text(text)) if isinstance(text, str | Path | None) else text.name)
+        out = unused_folder(
+            DEFAULT_RUNS, str(find_text(text)) if isinstance(text, str | Path | None) else text.name
+        )
     run = Run(out)
     if run.exists():
         raise UserError("run_exists", path=str(out))
@@ -47,18 +49,28 @@ def create_run(
         draft = Run(folder)
         info = _write_data(text, encoding, settings, base, draft.data_folder)
         preset = preset or "auto"
-        model, training = make_plan(info, describe(device), preset, settings, base.model.config if base else None)
+        model, training = make_plan(
+            info, describe(device), preset, settings, base.model.config if base else None
+        )
         needed, available = training_bytes(model, training), memory_bytes(device)
         if needed > available:
-            raise UserError("too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size)
+            raise UserError(
+                "too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size
+            )
         if base:
             write_tensors(draft.state_file, _starting_weights(base, model.vocab_size, model.block_size), {})
         origin = None if init_from is None else typed(Path(init_from).name)
-        draft.write_record(RunRecord(typed(name or run.folder.resolve().name), time.time(), preset, origin, info, model, training))
+        draft.write_record(
+            RunRecord(
+                typed(name or run.folder.resolve().name), time.time(), preset, origin, info, model, training
+            )
+        )
     return run
 
 
-def run_to_resume(out: str | Path | None, text: TextSource, encoding: str | None = None, **options: Any) -> Run:
+def run_to_resume(
+    out: str | Path | None, text: TextSource, encoding: str | None = None, **options: Any
+) -> Run:
     """Repeating the first command with --resume is fine. Asking for anything different is not."""
     if out is None:
         raise UserError("resume_needs_out")

@@ -11,17 +11,19 @@ from nanogpt.config import TrainConfig
 from nanogpt.model import GPT
 
 NEWTON_SCHULZ_STEPS = 3  # the usual five are more exact, but here gain less than they cost
-LINEAR_DECAY_SHARE = 0.7
+LINEAR_DECAY_SHARE = 0.6
 
 # Beside Muon, the rates of the other weights, as multiples of its own.
-EMBEDDING_RATE, HEAD_RATE, TIED_RATE, VECTOR_RATE = 1.3, 0.3, 0.5, 0.5
+EMBEDDING_RATE, HEAD_RATE, TIED_RATE, VECTOR_RATE = 2.0, 0.7, 0.5, 1.0
 TABLE_DECAY = 1.0
 
 
 def rate_factor(config: TrainConfig, step: int, time_spent: float) -> float:
     """The share of the full learning rate to use. `time_spent` is a share of the budget."""
     warmup = min(1.0, (step + 1) / (config.warmup_steps + 1))  # so that step 0 learns too
-    by_steps = (step - config.warmup_steps) / max(1, config.steps - config.warmup_steps) if config.steps else 0
+    by_steps = (
+        (step - config.warmup_steps) / max(1, config.steps - config.warmup_steps) if config.steps else 0
+    )
     progress = min(1.0, max(0.0, by_steps, time_spent))
     if config.schedule == "cosine":  # down to a tenth
         return warmup * (0.55 + 0.45 * math.cos(math.pi * progress))

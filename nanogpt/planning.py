@@ -33,10 +33,7 @@ def make_plan(
     else:
         settings = _preset(preset, machine) | length | chosen
         settings.setdefault("threads", machine.threads)
-    if base:  # learned positions end where the base model's did
-        settings["block_size"] = min(settings.get("block_size", base.block_size), base.block_size)
-    # A short text gets a short context, so that there is more than one window to learn from.
-    settings["block_size"] = max(1, min(settings["block_size"], text.train_tokens // 4))
+        settings["block_size"] = auto.fitted_context(settings["block_size"], text, base)
 
     model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, settings))
     if "warmup_steps" not in settings:

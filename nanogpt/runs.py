@@ -50,7 +50,11 @@ class Run:
             raise UserError("no_such_run", path=str(self.folder))
         stored = read_record(self.record_file)
         try:
-            parts = TextInfo(**stored["text"]), GPTConfig(**stored["model"]), TrainConfig(**stored["training"])
+            parts = (
+                TextInfo(**stored["text"]),
+                GPTConfig(**stored["model"]),
+                TrainConfig(**stored["training"]),
+            )
             return RunRecord(stored["name"], stored["created"], stored["preset"], stored["init_from"], *parts)
         except (KeyError, TypeError) as error:
             raise UserError("damaged", name=f"{self.folder.name}/run.json") from error

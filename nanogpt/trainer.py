@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from nanogpt.baselines import token_counts
 from nanogpt.checkpoint import model_from, read_tensors, weights_of, write_tensors
 from nanogpt.data import training_batch
-from nanogpt.device import describe
+from nanogpt.device import describe, keep_freed_memory
 from nanogpt.distributed import Team
 from nanogpt.errors import UserError
 from nanogpt.model import GPT
@@ -28,6 +28,7 @@ class Trainer:
         self.config = config = run.record.training
         if config.batch_size % (team.size * config.accumulation):
             raise UserError("uneven_batch", batch=config.batch_size, parts=team.size * config.accumulation)
+        keep_freed_memory()
         self.tokens = run.dataset().train
         saved, notes = read_tensors(run.state_file) if run.state_file.exists() else ({}, {})
         self.step: int = notes.get("step", 0)
@@ -37,9 +38,9 @@ class Trainer:
         weights = {name: weight for name, weight in saved.items() if not name.startswith("optimizer.")}
         self.model = (model_from(run.record.model, weights) if weights else self._new_model()).to(device)
         self.optimizers = build_optimizers(self.model, config)
+        self._restore_optimizers(saved)
         self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
         self.full_rates = [group["lr"] for group in self.groups]
-        self._restore_optimizers(saved)
 
         # A run moved from a GPU to a CPU must not keep a precision that is slow there.
         moved = self.step > 0 and notes.get("device") != device.type
@@ -58,7 +59,9 @@ class Trainer:
         config = self.config
         if not self.model.training:
             self.model.train()
-        rows = training_batch(self.tokens, self.model.config.block_size, config.batch_size, self.step, config.seed)
+        rows = training_batch(
+            self.tokens, self.model.config.block_size, config.batch_size, self.step, config.seed
+        )
         batch = torch.from_numpy(rows).chunk(self.team.size)[self.team.rank]
         if self.device.type == "cuda":
             batch = batch.pin_memory()

@@ -98,7 +98,13 @@ class Loop:
 
     def events(self) -> Generator[Event, None, None]:
         trainer, record = self.trainer, self.trainer.run.record
-        yield Started(trainer.step, self.clock.now(), str(trainer.run.folder), record.model.parameters, str(trainer.device))
+        yield Started(
+            trainer.step,
+            self.clock.now(),
+            str(trainer.run.folder),
+            record.model.parameters,
+            str(trainer.device),
+        )
         self.untold = self.end((yield from self._steps()))
         while self.untold:
             yield self.untold.pop(0)

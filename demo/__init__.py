@@ -1,0 +1,1 @@
+"""The Gradio app: a view of run folders, over the `nanogpt` core."""

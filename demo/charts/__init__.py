@@ -1,0 +1,1 @@
+"""Plotly figures. They are drawn by static/chart.js."""

@@ -1,0 +1,81 @@
+"""Bar charts: how common each character is, and what may come next."""
+
+import numpy as np
+
+from demo.charts.style import ACCENT, CUT, INK, axis, figure, token_label
+from demo.visitors import Visitor
+from nanogpt.baselines import token_counts
+from nanogpt.config import SamplingConfig
+from nanogpt.data import Dataset
+from nanogpt.sampling import best_tokens, candidates, softmax
+from nanogpt.tokenizer import Tokenizer
+
+COMMON_CHARACTERS = 30
+CANDIDATES = 14
+
+
+def frequency_chart(visitor: Visitor, dataset: Dataset) -> str:
+    counts = token_counts(dataset.train, dataset.info.vocab_size)
+    ids = best_tokens(counts, COMMON_CHARACTERS)
+    bars = {"type": "bar", "y": (counts[ids] / counts.sum()).tolist(), "marker": {"color": ACCENT}}
+    return figure(
+        [bars | {"hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}],
+        visitor.say("text.frequencies"),
+        height=170,
+        margin={"l": 10, "r": 10, "t": 10, "b": 10},
+        xaxis=_token_axis(dataset.tokenizer, ids),
+        yaxis=axis(tickformat=".0%", fixedrange=True),
+    )
+
+
+def next_token_chart(
+    visitor: Visitor, tokenizer: Tokenizer, logits: np.ndarray, settings: SamplingConfig
+) -> str:
+    """Coloured bars are the very distribution that is sampled. Grey ones show what the cut removed."""
+    ids = best_tokens(logits, CANDIDATES)
+    kept, probabilities = candidates(logits, settings)
+    shown, uncut = min(len(kept), len(ids)), softmax(logits, settings.temperature)
+
+    def bars(key: str, first: int, heights: np.ndarray, marker: dict[str, object]) -> dict[str, object]:
+        return {
+            "type": "bar",
+            "name": visitor.say(key),
+            "x": list(range(first, first + len(heights))),
+            "y": heights.tolist(),
+            "customdata": ids[first : first + len(heights)].tolist(),
+            "marker": marker,
+            "text": [f"{p:.0%}" if p >= 0.095 else f"{p:.1%}" for p in heights],
+            "textposition": "outside",
+            "textfont": {"color": INK},
+            "cliponaxis": False,
+            "hovertemplate": "%{x}: %{y:.2%}<extra></extra>",
+        }
+
+    return figure(
+        [
+            bars("chart.kept", 0, probabilities[:shown], {"color": ACCENT}),
+            bars("chart.cut", shown, uncut[ids[shown:]], {"color": CUT, "pattern": {"shape": "/"}}),
+        ],
+        visitor.say("generate.how_to_read"),
+        meta={"pick": "customdata"},
+        height=230,
+        barmode="overlay",
+        hovermode="x",  # so that even a bar too short to hit can be clicked
+        showlegend=True,
+        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1},
+        xaxis=_token_axis(tokenizer, ids, size=18),
+        yaxis=axis(tickformat=".0%", fixedrange=True, range=[0, min(1.0, probabilities[0] * 1.3) + 0.06]),
+    )
+
+
+def _token_axis(tokenizer: Tokenizer, ids: np.ndarray, size: int = 15) -> dict[str, object]:
+    labels = [token_label(tokenizer.labels([token])[0]) for token in ids]
+    angle = {"tickangle": 0} if max(map(len, labels)) == 1 else {}
+    return axis(
+        tickvals=list(range(len(ids))),
+        ticktext=labels,
+        tickfont={"size": size},
+        fixedrange=True,
+        showgrid=False,
+        **angle,
+    )

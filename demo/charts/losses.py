@@ -1,0 +1,110 @@
+"""Loss curves. Losses are drawn per character, so that runs with different tokens compare fairly."""
+
+import math
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from demo.charts.style import ACCENT, INK, MUTED, PAPER, axis, figure, plain
+from demo.visitors import Visitor
+from nanogpt.data import TextInfo
+from nanogpt.events import Finished, History
+from nanogpt.runs import RunRecord
+
+MOST_POINTS = 300
+COLOURS = (ACCENT, "#ea580c", "#0d9488", "#db2777", "#ca8a04", MUTED)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
+
+
+def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> str:
+    """One run, over the losses that need no network. The zoom is kept for as long as `key` is."""
+    scale = text.tokens_per_character
+    steps, losses = _thinned(
+        [p.step for p in history.progress], [p.train_loss * scale for p in history.progress]
+    )
+    traces = [
+        _curve(visitor.say("chart.train"), steps, losses, mode="lines", line={"color": MUTED, "width": 1.5}),
+        _validation(visitor.say("chart.validation"), text, history, "step", ACCENT, "circle"),
+    ]
+    if history.evaluations:
+        best = min(history.evaluations, key=lambda evaluation: evaluation.val_loss)
+        step, loss = best.step, best.val_loss
+        if isinstance(history.ending, Finished):
+            step, loss = history.ending.best_step, history.ending.val_loss
+        star = {"symbol": "star", "size": 17, "color": "#f59e0b", "line": {"color": INK, "width": 1}}
+        traces.append(_curve(visitor.say("chart.best"), [step], [loss * scale], mode="markers", marker=star))
+
+    levels = {name: loss * scale for name, loss in text.baselines.items()}
+    across = {"xref": "paper", "x0": 0, "x1": 1, "type": "line", "layer": "below"}
+    lines = [
+        across | {"y0": y, "y1": y, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
+        for y in levels.values()
+    ]
+    # Where the lines nearly coincide, their names move aside so as not to overlap.
+    notes, x, above = [], 1.0, math.inf
+    for name, y in levels.items():
+        x = x - 0.33 if above - y < 0.07 * levels["guessing"] else 1.0
+        words = {
+            "text": visitor.say(f"chart.{name}", loss=y),
+            "font": {"color": MUTED, "size": 13},
+            "bgcolor": PAPER,
+        }
+        notes.append(words | {"xref": "paper", "x": x, "y": y, "xanchor": "right", "showarrow": False})
+        above = y
+    empty = not history.evaluations
+    return figure(
+        traces,
+        visitor.say("train.how_to_read"),
+        height=350,
+        uirevision=key,
+        showlegend=True,
+        shapes=lines,
+        annotations=notes,
+        xaxis=axis(visitor.say("axis.step"), showgrid=False, **({"range": [0, 100]} if empty else {})),
+        yaxis=axis(
+            visitor.say("chart.loss"),
+            showgrid=False,
+            **({"range": [0, 1.1 * levels["guessing"]]} if empty else {}),
+        ),
+    )
+
+
+def comparison_chart(
+    visitor: Visitor, runs: Sequence[tuple[str, RunRecord, History]], by: str, height: int = 380
+) -> str:
+    styles = zip(cycle(COLOURS), cycle(SYMBOLS))
+    traces = [
+        _validation(plain(name), record.text, history, by, *next(styles)) for name, record, history in runs
+    ]
+    return figure(
+        traces,
+        visitor.say("chart.validation"),
+        height=height,
+        showlegend=True,
+        xaxis=axis(visitor.say(f"axis.{by}")),
+        yaxis=axis(visitor.say("chart.validation_loss")),
+    )
+
+
+def _validation(
+    name: str, text: TextInfo, history: History, by: str, colour: str, symbol: str
+) -> dict[str, Any]:
+    places = [getattr(evaluation, by) for evaluation in history.evaluations]
+    losses = [evaluation.val_loss * text.tokens_per_character for evaluation in history.evaluations]
+    style = {"line": {"color": colour, "width": 3}, "marker": {"symbol": symbol, "size": 7}}
+    return _curve(name, *_thinned(places, losses), mode="lines+markers", **style)
+
+
+def _curve(name: str, x: list[float], y: list[float], **style: Any) -> dict[str, Any]:
+    return {"type": "scatter", "name": name, "x": x, "y": y, "hovertemplate": "%{x:,}: %{y:.3f}", **style}
+
+
+def _thinned(x: Sequence[float], y: Sequence[float]) -> tuple[list[float], list[float]]:
+    """Average neighbours, so that a run of any length is a bounded number of points."""
+    if len(x) <= MOST_POINTS:
+        return list(x), [round(value, 4) for value in y]
+    starts = np.linspace(0, len(x), MOST_POINTS + 1).astype(int)
+    means = np.add.reduceat(np.array(y), starts[:-1]) / np.diff(starts)
+    return [x[end - 1] for end in starts[1:]], means.round(4).tolist()

@@ -1,0 +1,54 @@
+"""The look that all figures share."""
+
+import html
+from typing import Any
+
+import plotly.io
+
+from demo.markup import visible
+
+INK, MUTED, GRID, PAPER = "#1f2937", "#6b7280", "#e5e7eb", "#ffffff"
+ACCENT, FAINT, DEEP, CUT = "#4f46e5", "#f3f4ff", "#312e81", "#c4c8d0"
+# chart.js swaps each colour for its twin on a dark page.
+DARK = {
+    INK: "#e5e7eb",
+    MUTED: "#9ca3af",
+    GRID: "#374151",
+    PAPER: "#0b0f19",
+    ACCENT: "#818cf8",
+    FAINT: "#171a36",
+    DEEP: "#e0e7ff",
+    CUT: "#4b5563",
+}
+FONT = "system-ui, 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
+
+
+def plain(text: str) -> str:
+    """Plotly reads some HTML tags in its labels."""
+    return html.escape(text, quote=False)
+
+
+def token_label(token: str) -> str:
+    return plain(visible(token))
+
+
+def axis(title: str | None = None, **more: Any) -> dict[str, Any]:
+    named = {"title": {"text": title, "standoff": 6}} if title else {}
+    return {"gridcolor": GRID, "zeroline": False, "automargin": True, **named, **more}
+
+
+def figure(
+    traces: list[dict[str, Any]], description: str, meta: dict[str, Any] | None = None, **layout: Any
+) -> str:
+    """A Plotly figure as JSON. `description` is read out in its place by a screen reader."""
+    defaults = {
+        "font": {"family": FONT, "size": 14, "color": INK},
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
+        "margin": {"l": 10, "r": 10, "t": 28, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hoverlabel": {"font": {"size": 15}},
+        "meta": {"dark": DARK, "description": description, **(meta or {})},
+    }
+    # Building a go.Figure would check every property again, which takes longer than the model does.
+    return plotly.io.to_json({"data": traces, "layout": defaults | layout}, validate=False)

@@ -1,0 +1,98 @@
+"""Starting the app: its command line, its workers and its server."""
+
+import os
+import signal
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from demo import network
+from demo.limits import SHARED, Limits
+from demo.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
+from nanogpt import builtin
+from nanogpt.cli import run_app
+from nanogpt.errors import UserError
+from nanogpt.messages import say
+
+MOST_WORKERS = 8
+ZERO_GPU_SECONDS = 60  # with its margins, within the two minutes a day that an anonymous visitor has
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command()
+def serve(
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Default: the first free one from 7860.")
+    ] = None,
+    host: Annotated[str | None, Option(help="Default: 127.0.0.1, this machine alone.")] = None,
+    share: Annotated[bool, Option("--share", help="Make a public gradio.live link.")] = False,
+    classroom: Annotated[bool, Option("--classroom", help="Serve the local network.")] = False,
+    runs: Annotated[Path, Option(help="Where runs and texts are kept.")] = Path("runs"),
+    publish: Annotated[
+        list[str] | None, Option(help="Let all visitors use this model. May be repeated.")
+    ] = None,
+) -> None:
+    """Train a GPT on your own text in the browser, and see how it works inside."""
+    host, share = network.choose_host(host, classroom), network.wants_share_link(share)
+    shared = classroom or network.others_can_reach(host, share)
+    limits = SHARED if shared else Limits()
+    os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
+    network.bypass_proxy(host)
+    runs.mkdir(parents=True, exist_ok=True)
+
+    # The first worker warms up while this process does its own slow imports.
+    workers: list[Worker] = [ZeroGpuWorker() if on_zero_gpu() else ProcessWorker(polite=shared)]
+
+    import segno
+    from starlette.middleware import Middleware
+
+    from demo import library, ui
+    from demo.jobs import Jobs
+    from demo.lab import Lab
+    from demo.uploads import UploadLimit
+    from nanogpt import pretrained
+    from nanogpt.device import usable_cores
+
+    if on_zero_gpu():
+        limits = replace(limits, seconds=min(limits.seconds, ZERO_GPU_SECONDS))
+    elif shared:  # a core each: more runs finish that way than with all cores on one run
+        workers += [ProcessWorker(polite=True) for _ in range(min(MOST_WORKERS, usable_cores()) - 1)]
+    published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
+    for source in published:
+        if library.public_entry("", source).needs_download:
+            pretrained.download(source)
+    lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), published)
+    if shared:
+        lab.keep_sweeping()
+
+    blocks = ui.build(lab)
+    try:
+        blocks.launch(
+            server_name=host,
+            server_port=port,
+            share=share,
+            prevent_thread_lock=True,
+            quiet=True,
+            max_threads=400,  # each page that follows a run holds one, asleep
+            max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
+            state_session_capacity=2000,
+            app_kwargs={"middleware": [Middleware(UploadLimit, limits.uploads_mb)] if shared else []},
+            **ui.launch_options(),
+        )
+    except OSError as error:
+        raise UserError("cannot_listen", host=host, port=port or 7860) from error
+    print(say("launch.open", address=blocks.share_url or blocks.local_url), flush=True)
+    if classroom:
+        lab.address = f"http://{network.address_for_class(host)}:{blocks.server_port}"
+        print(say("shared.join", address=lab.address), flush=True)
+        segno.make(lab.address).terminal(compact=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    blocks.block_thread()
+
+
+def main() -> None:
+    run_app(app, "nanogpt-lab")

@@ -1,0 +1,62 @@
+"""The Advanced form: a field for each setting in nanogpt.config. An empty field means the preset's value."""
+
+from collections.abc import Sequence
+from dataclasses import Field, asdict
+from typing import Any
+
+import gradio as gr
+
+from demo.orders import OWNERS_SETTINGS, Plan
+from demo.page import label
+from nanogpt.config import RUN_SETTINGS, TokenizerConfig
+from nanogpt.errors import UserError
+
+PRESETS_OWN = "preset"
+SWITCH = {"on": True, "off": False}
+
+
+class SettingsForm:
+    def __init__(self, shared: bool) -> None:
+        hidden = ("seconds", *(OWNERS_SETTINGS if shared else ()))  # the length has its own control
+        with gr.Row(elem_id="settings"):
+            self.fields = {
+                name: _field(setting) for name, setting in RUN_SETTINGS.items() if name not in hidden
+            }
+        self.inputs = list(self.fields.values())
+        self.numbers = {name: field for name, field in self.fields.items() if isinstance(field, gr.Textbox)}
+
+    def read(self, values: Sequence[Any]) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
+        for name, value in zip(self.fields, values, strict=True):
+            if name in self.numbers and str(value or "").strip():
+                settings[name] = read_number(name, value)
+            elif name not in self.numbers and value not in (None, PRESETS_OWN):
+                settings[name] = SWITCH.get(str(value), value)
+        return settings
+
+    def placeholders(self, plan: Plan) -> dict[Any, Any]:
+        """Show in grey what each empty field will be."""
+        values = asdict(TokenizerConfig()) | asdict(plan.model) | asdict(plan.training)
+        values["steps"] = "" if plan.training.seconds else values["steps"]
+        return {field: gr.update(placeholder=str(values[name])) for name, field in self.numbers.items()}
+
+
+def read_number(name: str, written: str) -> float:
+    try:
+        return int(written) if written.strip().isdecimal() else float(written)
+    except ValueError as error:
+        raise UserError("not_a_number", name=name, value=written[:40]) from error
+
+
+def _field(setting: Field[Any]) -> Any:
+    words = {
+        "label": label(f"setting.{setting.name}"),
+        "info": label(f"setting.{setting.name}.help"),
+        "elem_id": f"setting-{setting.name}",
+        "min_width": 130,
+    }
+    if "range" in setting.metadata:  # a text box, since gr.Number shows an empty value as 0
+        return gr.Textbox(max_lines=1, **words)
+    named = [(choice, choice) for choice in setting.metadata.get("choices", ())]
+    choices = named or [(label(f"switch.{name}"), name) for name in SWITCH]
+    return gr.Dropdown([(label("switch.preset"), PRESETS_OWN), *choices], filterable=False, **words)

@@ -1,0 +1,79 @@
+"""The two places where `worker.work` can run: a process of our own, or a ZeroGPU Space's GPU."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+GPU_MARGIN = 15  # seconds beyond a run's time limit, for starting up and saving
+
+
+class Worker(Protocol):
+    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None: ...
+
+    def close(self) -> None: ...
+
+
+class ProcessWorker:
+    def __init__(self, polite: bool) -> None:
+        self.polite = polite
+        self.process = self._start()
+
+    def _start(self) -> "subprocess.Popen[str]":
+        command = [sys.executable, "-m", "demo.worker", *(["--polite"] if self.polite else [])]
+        home = Path(__file__).resolve().parent.parent
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=home)
+
+    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None:
+        if self.process.poll() is not None:
+            self._restart()
+        assert self.process.stdin and self.process.stdout
+        with suppress(OSError, ValueError):  # a closed pipe, or no answer
+            print(
+                json.dumps({"folder": folder, "time_limit": time_limit}), file=self.process.stdin, flush=True
+            )
+            return json.loads(self.process.stdout.readline())
+        self._restart()
+        return {"key": "worker_died", "values": {}}
+
+    def _restart(self) -> None:
+        self.process.kill()
+        self.close()
+        self.process = self._start()
+
+    def close(self) -> None:
+        """Closing its input makes the worker save its run and leave."""
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+        self.process.wait()
+
+
+def on_zero_gpu() -> bool:
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
+class ZeroGpuWorker:
+    """ZeroGPU lends a GPU for the length of one call, charged to the visitor who caused it."""
+
+    def __init__(self) -> None:
+        import spaces  # before torch starts CUDA
+
+        from demo.worker import work
+
+        self.on_gpu = spaces.GPU(work, duration=lambda folder, time_limit: int(time_limit + GPU_MARGIN))
+
+    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None:
+        import gradio as gr
+
+        try:
+            return self.on_gpu(folder, time_limit)
+        except gr.Error as error:
+            spent = any(word in f"{error.title} {error.message}".lower() for word in ("quota", "credits"))
+            return {"key": "gpu_quota" if spent else "gpu_unavailable", "values": {}}
+
+    def close(self) -> None:
+        """There is no process of ours to end."""
