@@ -49,9 +49,8 @@ def head_name(visitor: Visitor, head: Head, found: HeadLabel | None) -> str:
 
 def chosen_mark(head: Head) -> Markup:
     """Outlines a head in the grid, so that choosing one need not send all of the pictures again."""
-    return Markup(
-        f'<style>.heads [data-pick="{head[0]:d}.{head[1]:d}"] {{ outline: 3px solid var(--lab-mark); }}</style>'
-    )
+    selector = f'.heads [data-pick="{head[0]:d}.{head[1]:d}"]'
+    return Markup(f"<style>{selector} {{ outline: 3px solid var(--lab-mark); }}</style>")
 
 
 def lit_text(seen: Attention, head: Head, query: int) -> Markup:

@@ -40,11 +40,11 @@ class Page:
 
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
-        self.identity = gr.Textbox(visible=False)
+        self.identity = gr.Textbox(visible=False, elem_id="identity")
         # The browser changes one of these to have that tab drawn: on arrival, and in a new language.
         self.redraw = {tab: _counter() for tab in TABS}
         self.sent = gr.State({})  # a text on its way from one tab to another, by the name of that tab
-        self.download = gr.File(visible=False)
+        self.download = gr.File(visible=False, elem_id="download")
         self.language = gr.Radio(
             [(name, code) for code, name in LANGUAGES.items()],
             value="en",

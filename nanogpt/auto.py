@@ -28,11 +28,11 @@ class Size:
 
 SIZES = (
     Size(2, 32, 4, 2, 32, 512, 0, 0),
-    Size(2, 48, 4, 2, 64, 768, 120, 10_000),
-    Size(2, 64, 4, 2, 64, 1024, 300, 20_000),
+    Size(2, 48, 4, 2, 64, 768, 80, 10_000),
+    Size(2, 64, 4, 2, 64, 1024, 150, 20_000),
     Size(3, 64, 4, 2, 64, 1536, 800, 60_000),
-    Size(3, 96, 4, 2, 128, 2048, 1100, 100_000),
-    Size(4, 96, 4, 3, 128, 2048, 1800, 400_000),
+    Size(3, 96, 4, 2, 128, 2048, 1000, 100_000),
+    Size(4, 96, 4, 3, 128, 2048, 1600, 400_000),
     Size(4, 128, 4, 4, 256, 4096, 2500, 700_000),
     Size(6, 192, 6, 4, 256, 8192, 3000, 2_000_000),
     Size(6, 384, 6, 4, 256, 16_384, 4000, 10_000_000),
@@ -40,6 +40,7 @@ SIZES = (
 )
 GPU_BATCH_TOKENS = 16_384  # a GPU takes as long over a small batch as over this one
 LARGE_VOCABULARY = 500
+TINY_TEXT = 10_000  # tokens; weight decay alone cannot keep a model from memorising less than this
 FINE_TUNING_CONTEXT = 128  # on a CPU, where GPT-2's 1,024 would allow only a few steps
 
 
@@ -55,7 +56,7 @@ def settings_for(
     settings["block_size"] = fitted_context(settings["block_size"], text, base)
     model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, settings))
 
-    batch_tokens = _batch_tokens(size, model, text, machine)
+    batch_tokens = _batch_tokens(size, text, machine)
     parts = chosen.get("accumulation", 1) * machine.processes
     batch_size = chosen.get("batch_size", parts * max(1, round(batch_tokens / model.block_size / parts)))
     steps_a_pass = text.train_tokens / (batch_size * model.block_size)
@@ -71,6 +72,7 @@ def settings_for(
     decay = 0.01 if base else min(2.0, max(0.01, shrink_a_pass / steps_a_pass / rate))
     return {
         "steps": most_steps,
+        "dropout": 0.1 if text.train_tokens < TINY_TEXT else 0.0,
         "batch_size": batch_size,
         "optimizer": optimizer,
         "learning_rate": rate,
@@ -97,7 +99,7 @@ def _size_for(text: TextInfo, machine: Machine, chosen: dict[str, Any]) -> Size:
         if "steps" in chosen:
             return chosen["steps"] >= size.least_steps
         model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, _shape(size, {})))
-        tokens = _batch_tokens(size, model, text, machine)
+        tokens = _batch_tokens(size, text, machine)
         steps = chosen["seconds"] / step_seconds(model, tokens, machine)
         # A large vocabulary makes every step slow, and then more steps beat a larger model.
         patience = 1.5 if text.vocab_size > LARGE_VOCABULARY else 1
@@ -119,27 +121,25 @@ def _shape(size: Size, chosen: dict[str, Any]) -> dict[str, Any]:
     return shape | {"architecture": "modern", "n_head": heads, "n_embd": width}
 
 
-def _batch_tokens(size: Size, model: GPTConfig, text: TextInfo, machine: Machine) -> float:
+def _batch_tokens(size: Size, text: TextInfo, machine: Machine) -> float:
     tokens: float = size.batch_tokens
     if machine.device == "cuda":
         tokens = max(tokens, min(GPU_BATCH_TOKENS, text.train_tokens / 60))
-    elif model.parameters > 20e6 and size.n_embd < model.n_embd:  # GPT-2 on a CPU
-        tokens = 256
-    # The logits are batch x vocabulary numbers, and several copies of them have to fit in memory.
-    most_logits = 2**28 if machine.device == "cuda" else 2**24
+    # The logits are batch x vocabulary numbers. A CPU slows down once they overflow its cache.
+    most_logits = 2**28 if machine.device == "cuda" else max(3.3e6, 256 * text.vocab_size)
     return min(tokens, most_logits / text.vocab_size, text.train_tokens / 16)
 
 
 def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
     if base:
         return 4
-    return 10 if text.vocab_size > LARGE_VOCABULARY else 24
+    if text.vocab_size > LARGE_VOCABULARY:
+        return 10
+    return 14 if text.train_tokens < TINY_TEXT else 24
 
 
 def _learning_rate(optimizer: str, model: GPTConfig, steps: float, fine_tuning: bool) -> float:
-    if optimizer == "muon":  # a long run gets further with smaller steps
-        rate = min(0.03, 0.03 * (400 / steps) ** 0.35) * (0.75 if model.vocab_size > LARGE_VOCABULARY else 1)
-    else:
-        rate = min(5e-3, 0.4 / model.n_embd)
+    for_muon = min(0.03, 0.03 * (400 / steps) ** 0.35)  # a long run gets further with smaller steps
+    rate = for_muon if optimizer == "muon" else min(5e-3, 0.4 / model.n_embd)
     # Fine-tuning should add to what the model knows, not wash it away.
     return float(f"{rate / 4 if fine_tuning else rate:.2g}")

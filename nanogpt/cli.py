@@ -43,7 +43,7 @@ def with_flags(settings: Iterable[Field[Any]]) -> Callable[[Callable[..., None]]
         option = Option(
             help=say(f"setting.{setting.name}.help") + (f" One of: {choices}." if choices else "")
         )
-        kind = Annotated[setting.metadata["kind"] | None, option]  # type: ignore[valid-type,name-defined]
+        kind = Annotated[setting.metadata["kind"] | None, option]  # type: ignore[name-defined]
         return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

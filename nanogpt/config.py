@@ -63,7 +63,7 @@ class GPTConfig(Settings):
     vocab_size: int = number(65, 1, 1_200_000)
     architecture: str = choice("classic", *ARCHITECTURES)
     n_layer: int = number(4, 1, 96)
-    n_head: int = number(4, 1, 64)
+    n_head: int = number(4, 1, 128)
     n_embd: int = number(128, 2, 8192)
     block_size: int = number(256, 1, 8192)
     mlp_ratio: int = number(4, 1, 8)

@@ -8,7 +8,7 @@ from nanogpt.config import GPTConfig, TrainConfig
 from nanogpt.device import Machine
 
 
-def step_seconds(model: GPTConfig, tokens: int, machine: Machine) -> float:
+def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
     width, layers = model.n_embd, model.n_layer
     matrices = layers * (4 + 2 * model.mlp_ratio) * width**2
     products = 6 * tokens * (matrices + model.vocab_size * width) + 12 * matrices * width
@@ -17,7 +17,7 @@ def step_seconds(model: GPTConfig, tokens: int, machine: Machine) -> float:
     if machine.device == "cpu":
         cores = machine.threads**0.7
         speed = 3 if machine.precision == "bfloat16" else 1
-        return 0.001 * (1 + layers) + (products / (90e9 * speed) + numbers / 0.7e9) / cores
+        return 0.001 * (1 + layers) + (products / (80e9 * speed) + numbers / 0.35e9) / cores
     # A GPU works while Python prepares the next call, so the slower of the two sets the pace.
     return max(0.001 * (2 + layers), products / machine.gpu_flops + 200 * numbers / machine.gpu_flops)
 

@@ -54,8 +54,8 @@ def copied(tokens: list[int], training_tokens: np.ndarray, length: int) -> np.nd
     for start in range(0, len(training_tokens) - length + 1, chunk):
         hashes = _stretch_hashes(training_tokens[start : start + chunk + length - 1], length)
         near.append(np.unique(hashes[table[(hashes >> shift).view(np.int64)]]))
-    for start in np.flatnonzero(np.isin(wanted, np.concatenate(near))):
-        marks[start : start + length] = True
+    for found in np.flatnonzero(np.isin(wanted, np.concatenate(near))):
+        marks[found : found + length] = True
     return marks
 
 

@@ -221,10 +221,11 @@ class GPT(nn.Module):
             if name.endswith("c_proj"):  # 2 * n_layer of these add up in the residual stream
                 std /= math.sqrt(2 * config.n_layer)
             module.weight.normal_(0, std)
-            if config.modern and name.endswith("c_attn"):
-                # Queries and keys that start alike match best where rotation parts them least: nearby.
-                module.bias[: 2 * config.n_embd] = NEARBY_BIAS
         if config.modern:
+            for name, bias in self.named_parameters():
+                # Queries and keys that start alike match best where rotation parts them least: nearby.
+                if name.endswith("c_attn.bias"):
+                    bias[: 2 * config.n_embd] = NEARBY_BIAS
             self.lm_head.weight.zero_()  # the first guess favours no token
 
     def forward(

@@ -21,6 +21,7 @@ SAMPLE_TOKENS = 160
 SAMPLING_SHARE = 0.02  # of the clock, at most
 SNAPSHOT_FRACTIONS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # and one at the end
 SAVE_SECONDS = 10
+SAVE_PATIENCE = 10  # a huge model trains this many times as long as saving it takes, between saves
 
 
 class Clock:
@@ -68,7 +69,7 @@ class Monitor:
             past_best = evaluated.val_loss > 1.03 * best + 0.01 and train_loss < best
             self.evaluations_past_best = self.evaluations_past_best + 1 if past_best else 0
             yield evaluated
-            if self.clock.now() >= self.next_sample:
+            if step == 0 or (step >= 10 and self.clock.now() >= self.next_sample):
                 yield self._sample()
         if self.clock.now() >= self.next_save:
             self.save_state()
@@ -76,8 +77,7 @@ class Monitor:
     def save_state(self) -> None:
         before = self.clock.now()
         self.trainer.save_state(before)
-        # A huge model is saved less often, or it would do little else.
-        self.next_save = before + max(SAVE_SECONDS, 10 * (self.clock.now() - before))
+        self.next_save = before + max(SAVE_SECONDS, SAVE_PATIENCE * (self.clock.now() - before))
 
     def finish(self, reason: Reason) -> list[Event]:
         step, events = self.trainer.step, list[Event]()
@@ -110,7 +110,7 @@ class Monitor:
     def _choose_best(self, latest_counts: bool) -> None:
         """The evaluations so far read a sample. The last word goes to the whole validation split."""
         assert self.best is not None
-        contenders = [self._latest()] if latest_counts else []
+        contenders: list[Checkpoint] = [self._latest()] if latest_counts else []
         if not latest_counts or self.best.step != self.trainer.step:
             contenders.insert(0, read_checkpoint(self.run.model_file))
         losses = [
@@ -132,7 +132,8 @@ class Monitor:
         # A token of a large vocabulary says more, and takes longer to choose.
         length = SAMPLE_TOKENS if self.tokenizer.vocab_size < 256 else SAMPLE_TOKENS // 2
         text = self._latest().generate(max_new_tokens=length if self.trainer.step else length // 3, seed=0)
-        self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
+        if self.trainer.step:  # the first lessons come quickly, and are worth a sample whatever it costs
+            self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
         return Sampled(self.trainer.step, self.clock.now(), text)
 
     def _snapshot(self) -> None:

@@ -51,7 +51,7 @@ def _preset(name: str, machine: Machine) -> dict[str, Any]:
         "warmup_share": 0.1,
         "precision": machine.precision if on_gpu else "float32",
     }
-    return {
+    presets: dict[str, dict[str, Any]] = {
         "tutorial": tutorial,
         "tutorial-large": tutorial | {"n_layer": 8, "n_head": 6, "n_embd": 384},
         "toy": {
@@ -68,7 +68,8 @@ def _preset(name: str, machine: Machine) -> dict[str, Any]:
             "warmup_share": 0,
         },
         "reference": {"block_size": 64, "batch_size": 12, "steps": 2000, "beta2": 0.99, "warmup_share": 0.05},
-    }[name]
+    }
+    return presets[name]
 
 
 def _kept_from(base: GPTConfig, chosen: dict[str, Any]) -> dict[str, Any]:

@@ -47,10 +47,12 @@ def is_downloaded(name: str) -> bool:
 
 def download(name: str, progress: Any = None) -> list[Path]:
     """The model's files, fetched only if they are not in the Hub's cache. `progress` is a tqdm class."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     cached = is_downloaded(name)
     try:
+        if not cached:  # this fails at once when offline, where a download keeps trying
+            get_hf_file_metadata(hf_hub_url(name, FILES[0]))
         return [Path(hf_hub_download(name, f, local_files_only=cached, tqdm_class=progress)) for f in FILES]
     except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError) as error:
         raise UserError("not_on_hub", name=name) from error

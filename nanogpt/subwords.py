@@ -66,7 +66,7 @@ class SubwordTokenizer:
         return ""
 
     def piece(self, token: int) -> bytes:
-        return bytes(_BYTE_OF[letter] for letter in self.bpe.id_to_token(token))
+        return bytes(_BYTE_OF[letter] for letter in self.bpe.id_to_token(token) or "")
 
     def labels(self, ids: Ids) -> list[str]:
         """A character split over three tokens reads 你¹, 你², 你³. A stray byte reads \\xe4."""

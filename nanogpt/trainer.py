@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from nanogpt.baselines import token_counts
 from nanogpt.checkpoint import model_from, read_tensors, weights_of, write_tensors
 from nanogpt.data import training_batch
 from nanogpt.device import describe, keep_freed_memory
 from nanogpt.distributed import Team
 from nanogpt.errors import UserError
+from nanogpt.head_start import give_head_start
 from nanogpt.model import GPT
 from nanogpt.optim import build_optimizers
 from nanogpt.runs import Run
@@ -116,9 +116,8 @@ class Trainer:
     def _new_model(self) -> GPT:
         with self._seeded(0):
             model = GPT(self.run.record.model)
-        if model.config.modern:  # it starts out knowing which tokens are common
-            counts = token_counts(self.tokens, model.config.vocab_size) + 1
-            model.lm_head.bias.data = torch.from_numpy(np.log(counts / counts.sum())).float()
+        if self.config.optimizer == "muon":
+            give_head_start(model, self.tokens)
         return model
 
     @contextmanager

@@ -22,9 +22,9 @@ RECIPES: dict[str, dict[str, Any]] = {
         "block_size": 128,
         "batch_size": 16,
     },
-    "tang": {"steps": 2000, "n_layer": 3, "n_embd": 64, "block_size": 64, "batch_size": 20},
+    "tang": {"steps": 2000, "n_layer": 3, "n_embd": 64, "block_size": 64, "batch_size": 16},
     # Two heads a layer leave no spare: switch the induction head off, and copying fails.
-    "copy": {"steps": 1500, "n_layer": 2, "n_head": 2, "n_embd": 64, "block_size": 64, "batch_size": 16},
+    "copy": {"steps": 3000, "n_layer": 2, "n_head": 2, "n_embd": 64, "block_size": 64, "batch_size": 16},
 }
 
 
@@ -36,7 +36,7 @@ def make(name: str) -> None:
         ):
             if isinstance(event, Finished):
                 print(name, event)
-        events = [event for line in run.log_file.read_bytes().splitlines() if (event := parse_event(line))]
+        events = filter(None, map(parse_event, run.log_file.read_bytes().splitlines()))
         run.log_file.unlink()
         for event in events:  # without the scratch folder's path
             run.log(replace(event, run=name) if isinstance(event, Started) else event)

@@ -70,12 +70,12 @@ def next_token_chart(
 
 def _token_axis(tokenizer: Tokenizer, ids: np.ndarray, size: int = 15) -> dict[str, object]:
     labels = [token_label(tokenizer.labels([token])[0]) for token in ids]
-    angle = {"tickangle": 0} if max(map(len, labels)) == 1 else {}
+    angle = 0 if max(map(len, labels)) == 1 else "auto"
     return axis(
         tickvals=list(range(len(ids))),
         ticktext=labels,
         tickfont={"size": size},
         fixedrange=True,
         showgrid=False,
-        **angle,
+        tickangle=angle,
     )

@@ -54,7 +54,8 @@ def three_steps(visitor: Visitor, seen: Attention, layer: int, head: int) -> str
             ],
         ),
     ]
-    traces, axes = [], {}
+    traces: list[dict[str, Any]] = []
+    axes: dict[str, Any] = {}
     for number, (step, parts) in zip(("", "2", "3"), steps, strict=True):
         traces += [part | {"xaxis": f"x{number}", "yaxis": f"y{number}"} for part in parts]
         axes |= _axes(seen, number, 340, visitor.say(f"chart.step_{step}"), None)

@@ -93,7 +93,7 @@ def _validation(
 ) -> dict[str, Any]:
     places = [getattr(evaluation, by) for evaluation in history.evaluations]
     losses = [evaluation.val_loss * text.tokens_per_character for evaluation in history.evaluations]
-    style = {"line": {"color": colour, "width": 3}, "marker": {"symbol": symbol, "size": 7}}
+    style: dict[str, Any] = {"line": {"color": colour, "width": 3}, "marker": {"symbol": symbol, "size": 7}}
     return _curve(name, *_thinned(places, losses), mode="lines+markers", **style)
 
 

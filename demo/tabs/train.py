@@ -68,7 +68,7 @@ class TrainTab:
                 page.link("generate")
         watcher = gr.State(Watcher())
 
-        order = [self.text, self.length, self.seconds, self.preset, self.base, *self.form.inputs]
+        order: list[Any] = [self.text, self.length, self.seconds, self.preset, self.base, *self.form.inputs]
         shown = page.on(
             page.shown("train"), self.show, [self.base], [self.text, self.base], name="show_train"
         )

@@ -1,0 +1,158 @@
+"""A class of 30 on one machine: `python benchmarks/classroom.py`. Exits 0 only if every check holds."""
+
+import argparse
+import html
+import random
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from benchmarks.harness import Client, running_app
+from nanogpt.builtin import asset
+
+FIRST_SIGNATURE = 0x4E00  # each student's text has one character that nobody else's has
+GIVE_UP_SECONDS = 400
+
+
+@dataclass
+class Round:
+    students: int
+    started: float = field(default_factory=time.monotonic)
+    failures: list[str] = field(default_factory=list)
+    leaks: int = 0
+    finished: list[float] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
+    first_characters: list[float] = field(default_factory=list)
+    attention_views: list[float] = field(default_factory=list)
+    peak_gb: float = 0.0
+
+    def over(self) -> bool:
+        everyone = len(self.finished) + len(self.failures) >= self.students
+        return everyone or time.monotonic() > self.started + GIVE_UP_SECONDS
+
+    def inspect(self, number: int, client: Client) -> None:
+        others = {chr(FIRST_SIGNATURE + other) for other in range(self.students) if other != number}
+        self.leaks += bool(others & set(f"{client.values}{client.choices}"))
+
+
+def train(number: int, client: Client, results: Round) -> None:
+    signature, plays = chr(FIRST_SIGNATURE + number), asset("texts", "shakespeare.txt").read_text()
+    text = plays[number * 20_000 :][:300_000].replace("\n\n", f"\n{signature}\n")
+    client.call("upload_text", text_upload=[client.upload(f"{signature}.txt", text.encode())])
+    client.call("show_train")
+    client.call("start_training", train_length="10")
+    for _ in client.stream("follow_training"):
+        results.inspect(number, client)
+    status = client.text("train-status")
+    if "Finished" not in status or signature not in status:
+        raise RuntimeError(status)
+    results.finished.append(time.monotonic() - results.started)
+    results.steps.append(int(status.split(" steps")[0].split()[-1].replace(",", "")))
+
+
+def explore(number: int, client: Client, results: Round) -> None:
+    """On the built-in model at first, and on the student's own as soon as there is one."""
+    chance = random.Random(number)
+    time.sleep(chance.uniform(0, 10))
+    while not results.over():
+        turn = time.monotonic()
+        client.call("show_generate")
+        asked = time.monotonic()
+        for update, _ in enumerate(
+            client.stream("generate", generate_text="To ", generate_max_new_tokens=200)
+        ):
+            if update == 0:
+                results.first_characters.append(time.monotonic() - asked)
+        if len(html.unescape(client.text("generate-output"))) != 203:
+            raise RuntimeError("the output is not 200 characters")
+        asked = time.monotonic()
+        client.call("show_attention")
+        client.call("attention", attention_text="".join(chance.choices("the quick brown fox", k=48)))
+        results.attention_views.append(time.monotonic() - asked)
+        if "heatmap" not in client.values["attention-chart"]:
+            raise RuntimeError(client.text("attention-caption"))
+        results.inspect(number, client)
+        time.sleep(max(0, turn + chance.uniform(8, 12) - time.monotonic()))
+
+
+def gigabytes(app: psutil.Process) -> float:
+    total = 0
+    for process in [app, *app.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 1e9
+
+
+def hold_class(address: str, app: psutil.Process, students: int) -> Round:
+    trainers = [Client(address) for _ in range(students)]
+    explorers = [Client(address, trainer.values["identity"]) for trainer in trainers]
+    results, lock = Round(students), threading.Lock()
+
+    def note_failure(error: BaseException | None) -> None:
+        with lock:
+            results.failures += [repr(error)] if error else []
+
+    with ThreadPoolExecutor(2 * students) as pool:
+        for work, clients in ((train, trainers), (explore, explorers)):
+            for number, client in enumerate(clients):
+                pool.submit(work, number, client, results).add_done_callback(
+                    lambda done: note_failure(done.exception())
+                )
+        while not results.over():
+            results.peak_gb = max(results.peak_gb, gigabytes(app))
+            time.sleep(0.5)
+    return results
+
+
+def report(results: Round) -> bool:
+    last = max(results.finished, default=np.inf)
+    characters, views = (
+        np.percentile(t or [np.inf], 95) for t in (results.first_characters, results.attention_views)
+    )
+    checks = {
+        f"failed requests: {len(results.failures)} {results.failures[:3] or ''}": not results.failures,
+        f"answers with another's data: {results.leaks}": not results.leaks,
+        f"runs finished: {len(results.finished)}": len(results.finished) == results.students,
+        f"the last at {last:.0f} s, with a median of {np.median(results.steps or [0]):.0f} steps": last
+        <= 240,
+        f"95% of {len(results.first_characters)} first characters within {characters:.2f} s": characters <= 1,
+        f"95% of {len(results.attention_views)} attention views within {views:.2f} s": views <= 1,
+        f"peak memory {results.peak_gb:.2f} GB": results.peak_gb < 3,
+    }
+    for words, held in checks.items():
+        print("ok  " if held else "FAIL", words, flush=True)
+    return all(checks.values())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--students", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=2)
+    options, held, memory = parser.parse_args(), [], []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_app(Path(folder, "runs"), "--classroom") as (address, app),
+    ):
+        for number in range(options.rounds):
+            print(f"Round {number + 1}", flush=True)
+            held.append(report(hold_class(address, app, options.students)))
+            memory.append(gigabytes(app))
+    held.append(memory[-1] <= 1.05 * memory[0])
+    print(
+        "ok  " if held[-1] else "FAIL", "memory after each round:", ", ".join(f"{gb:.2f} GB" for gb in memory)
+    )
+    sys.exit(0 if all(held) else 1)
+
+
+if __name__ == "__main__":
+    main()

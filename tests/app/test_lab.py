@@ -1,0 +1,145 @@
+import json
+import os
+import re
+import string
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.harness import ROOT
+from demo import library, loaded, network, orders, texts
+from demo.charts.losses import MOST_POINTS, loss_chart
+from demo.jobs import Jobs
+from demo.orders import Order
+from demo.visitors import Visitor
+from nanogpt.events import History, Progress
+from nanogpt.messages import catalogue
+from nanogpt.runs import Run
+from tests.helpers import PROSE, refused, wait_until
+
+TEN_SECONDS = Order(texts.DEFAULT, settings={"seconds": 10})
+
+
+class HeldWorker:
+    """Works on each run until it is let go."""
+
+    def __init__(self):
+        self.folders, self.release = [], threading.Semaphore(0)
+
+    def work(self, folder, time_limit):
+        self.folders.append(folder)
+        self.release.acquire()
+
+
+def test_the_queue_is_fair_and_can_be_left(lab):
+    worker = HeldWorker()
+    jobs = lab.jobs = Jobs([worker], replace(lab.limits, queue=4))
+    visitors = [Visitor(lab, f"{number:032x}", "en") for number in range(5)]
+    runs = [orders.place(visitor, TEN_SECONDS)[0] for visitor in visitors[:4]]
+    with refused("one_at_a_time"):
+        orders.place(visitors[1], TEN_SECONDS)
+    with refused("limit.queue"):
+        orders.place(visitors[4], TEN_SECONDS)
+    with refused("still_training"):
+        library.delete(visitors[1], library.find(visitors[1], orders.id_of(runs[1])))
+    wait_until(lambda: worker.folders)
+    place, wait = jobs.place(jobs.job_of(visitors[3].folder))
+    assert (place, 23 <= wait <= 34.5) == (3, True)
+    jobs.cancel(visitors[1].folder)
+    assert jobs.place(jobs.job_of(visitors[3].folder))[0] == 2
+    worker.release.release(3)
+    wait_until(lambda: not jobs.job_of(visitors[3].folder))
+    assert worker.folders == [str(runs[index].folder) for index in (0, 2, 3)]
+
+
+def test_a_refused_order_gives_up_its_place(visitor):
+    with refused("limit.seconds"):
+        orders.place(visitor, Order(texts.DEFAULT, settings={"seconds": 999}))
+    assert orders.place(visitor, TEN_SECONDS)[0].record.training.threads == 1
+
+
+@pytest.mark.parametrize("limit", ["visitor_mb", "total_mb"])
+def test_disk_limits(visitor, limit):
+    visitor.lab.limits = replace(visitor.lab.limits, **{limit: 0.06})
+    texts.add_pasted(visitor, PROSE)
+    with refused(f"limit.{limit}"):
+        texts.add_pasted(visitor, PROSE)
+
+
+def test_only_long_absent_visitors_lose_their_work(lab, visitor):
+    absent = Visitor(lab, "b" * 32, "en")
+    for each in (visitor, absent):
+        texts.add_pasted(each, PROSE)
+        os.utime(each.folder, (0, 0))
+    Visitor(lab, "a" * 32, "en")  # comes back
+    lab.sweep()
+    assert (visitor.folder.exists(), absent.folder.exists()) == (True, False)
+
+
+def test_loaded_models_are_shared_and_bounded(visitor, monkeypatch):
+    monkeypatch.setattr(loaded, "MOST_MODELS", 2)
+    copy, *others = (library.find(visitor, f"builtin/{name}") for name in ("copy", "tang", "shakespeare"))
+    first = library.open_model(visitor, copy)
+    assert library.open_model(visitor, copy) is first
+    for entry in others:
+        library.open_model(visitor, entry)
+    assert library.open_model(visitor, copy) is not first
+
+
+def test_a_long_run_is_a_bounded_chart(visitor, trained):
+    history = History([Progress(step, step, 1 / step, 0, 0, 0, 0) for step in range(1, 50_001)])
+    curve = json.loads(loss_chart(visitor, Run(trained).record.text, history, "key"))["data"][0]
+    assert (len(curve["x"]), curve["x"][-1]) == (MOST_POINTS, 50_000)
+
+
+@pytest.mark.parametrize(
+    ("variables", "host", "share", "shared"),
+    [
+        ({}, None, False, False),
+        ({}, "localhost", False, False),
+        ({}, "[::1]", False, False),
+        ({}, "0.0.0.0", False, True),
+        ({}, "my-laptop.local", False, True),
+        ({}, None, True, True),
+        ({"GRADIO_SERVER_NAME": "0.0.0.0"}, None, False, True),
+        ({"GRADIO_SHARE": "True"}, None, False, True),
+        ({"SPACE_ID": "someone/lab"}, "127.0.0.1", False, True),
+    ],
+)
+def test_shared_mode_is_on_whenever_others_can_reach_the_app(monkeypatch, variables, host, share, shared):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert (
+        network.others_can_reach(network.choose_host(host, False), network.wants_share_link(share)) == shared
+    )
+
+
+def test_the_class_is_sent_to_the_real_network(monkeypatch):
+    interfaces = {"lo": "127.0.0.1", "docker0": "172.17.0.1", "wlan0": "192.168.1.23"}
+    entries = {name: [SimpleNamespace(family=2, address=address)] for name, address in interfaces.items()}
+    monkeypatch.setattr("psutil.net_if_addrs", lambda: entries)
+    monkeypatch.setattr("psutil.net_if_stats", lambda: dict.fromkeys(interfaces, SimpleNamespace(isup=True)))
+    assert network.address_for_class(network.choose_host(None, classroom=True)) == "192.168.1.23"
+
+
+def test_both_languages_say_everything_with_the_same_values():
+    def blanks(language):
+        parse = string.Formatter().parse
+        return {
+            key: {name for _, name, _, _ in parse(words) if name}
+            for key, words in catalogue(language).items()
+        }
+
+    assert blanks("en") == blanks("zh")
+
+
+def test_every_key_in_the_code_has_its_words():
+    source = "".join(
+        path.read_text("utf-8") for folder in ("nanogpt", "demo") for path in (ROOT / folder).rglob("*.py")
+    )
+    keys = {*re.findall(r'\b(?:say|label)\(\s*"([\w.]+)"', source)}
+    keys |= {f"error.{key}" for key in re.findall(r'UserError\(\s*"([\w.]+)"', source)}
+    assert len(keys) > 100
+    assert not keys - catalogue("en").keys()

@@ -1,0 +1,39 @@
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import chromium, running_app
+
+expect.set_options(timeout=40_000)
+
+
+@pytest.fixture(scope="package")
+def runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("browser") / "runs"
+
+
+@pytest.fixture(scope="package")
+def address(runs):
+    with running_app(runs) as (address, _):
+        yield address
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, address, runs):
+    """A fresh visit, which must end with no console error and no request to another host."""
+    (runs / ".choices.json").unlink(missing_ok=True)
+    context, problems = browser.new_context(viewport={"width": 1366, "height": 768}, locale="en-US"), []
+    page, local = context.new_page(), (address, "data:", "blob:", "file:")
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+    page.goto(address)
+    page.wait_for_selector("#text-ids .ids")
+    yield page
+    context.close()
+    assert not problems

@@ -1,0 +1,155 @@
+import re
+import shutil
+
+from playwright.sync_api import expect
+
+import nanogpt
+from benchmarks.harness import open_page, open_tab
+from nanogpt.runs import Run
+from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
+from tests.helpers import CHINESE, PROSE, wait_until
+
+NASTY = "<img src=x onerror=alert(1)>${1}"
+
+
+def upload(page, box, name, content):
+    page.locator(f"#{box} input[type=file]").set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": content}
+    )
+
+
+def test_upload_train_reload_generate_and_look(page, runs):
+    text = CHINESE * 5 + "* # <b>&${1}\n    寻寻觅觅\n" * 50 + PROSE
+    upload(page, "text-upload", "故事.TXT", text.replace("\n", "\r\n").encode("gbk"))
+    expect(page.locator("#text-summary")).to_contain_text(f"{len(text):,}")
+    expect(page.locator("#text-summary .preview")).to_contain_text("从前有一座山")
+
+    press(page, "Next: train on this text →")
+    expect(page.locator("#train-text input")).to_have_value(re.compile("故事"))
+    unfold(page, "Advanced")
+    type_in(page, "setting-steps", "100000")
+    expect(page.locator("#train-plan")).to_contain_text("100,000 steps")
+    page.get_by_role("button", name="Start training").dblclick()
+
+    def last_step():
+        return (plotted(page, "train-chart", "data[0].x") or [0])[-1]
+
+    first = wait_until(last_step)
+    plot = page.locator("#train-chart .nsewdrag")
+    plot.scroll_into_view_if_needed()
+    plot.drag_to(plot, source_position={"x": 200, "y": 50}, target_position={"x": 400, "y": 150}, force=True)
+    wait_until(lambda: plotted(page, "train-chart", "layout.xaxis.autorange") is False)
+    zoom, zoomed_at = plotted(page, "train-chart", "layout.xaxis.range"), last_step()
+    wait_until(lambda: last_step() > max(first, zoomed_at))
+    assert plotted(page, "train-chart", "layout.xaxis.range") == zoom
+
+    page.reload()
+    page.wait_for_selector("#text-ids .ids")
+    open_tab(page, "train")
+    reloaded_at = wait_until(last_step)
+    wait_until(lambda: last_step() > reloaded_at)
+    for _ in range(2):
+        press(page, "Stop")
+        expect(page.locator("#train-status")).to_contain_text("Stopped and saved")
+        (run,) = [Run(folder) for folder in runs.glob("故事*")]
+        assert last_step() == run.history().progress[-1].step
+        if not _:
+            press(page, "Resume")
+            expect(page.locator("#train-status")).to_contain_text("tokens/s")
+
+    lm, prompt = nanogpt.load(run.folder), "* # <b>&${1}\n    寻€"
+    open_tab(page, "generate")
+    expect(page.locator("#generate-bars .bars")).not_to_have_count(0)
+    type_in(page, "generate-text", prompt)
+    type_in(page, "generate-seed", "7")
+    press(page, "Generate")
+    wait_until(lambda: page.locator("#generate-output .writing").inner_text() == lm.generate(prompt, seed=7))
+    expect(page.locator("#generate-output .notice")).to_contain_text("€")
+
+    open_tab(page, "attention")
+    page.locator('#attention-grid [data-pick="1.1"]').click()
+    for typed in ("hello", "寻寻觅觅", "<b>&${1}"):
+        type_in(page, "attention-text", typed)
+        expect_plotted(page, "attention-chart", "data[0].z", masked(lm.attention(typed).weights[1, 1]))
+        expect(page.locator("#attention-chart .xtick")).to_have_text(list(typed))
+    type_in(page, "attention-text", PROSE[:500])
+    expect(page.locator("#attention-caption")).to_contain_text("Showing the last")
+
+
+def test_another_encoding_can_be_picked(page):
+    upload(page, "text-upload", "input.txt", CHINESE.encode("gbk"))
+    expect(page.locator("#text-summary")).to_contain_text("从前")
+    choose(page, "text-encoding", "windows-1251")
+    expect(page.locator("#text-summary .preview")).to_contain_text(CHINESE[:4].encode("gbk").decode("cp1251"))
+    page.get_by_label("Cut it into subwords too").check()
+    expect(page.locator("#text-ids .ids")).to_have_count(2)
+    upload(page, "text-upload", "essay.txt", b"%PDF-1.4\n\x00\x01")
+    expect(page.locator(".toast-body")).to_contain_text("application/pdf")
+
+
+def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path):
+    shutil.copytree(trained, runs / "from-the-command-line")
+    open_tab(page, "models")
+    page.locator('#models-table [data-pick="own/from-the-command-line"]').click()
+    expect(page.locator("#models-name input")).to_have_value("run")
+    type_in(page, "models-name", NASTY)
+    press(page, "Rename")
+    expect(page.locator("#models-table")).to_contain_text(NASTY)
+
+    unfold(page, "Compare runs")
+    page.locator("#compare-runs .remove-all").click()
+    for name in ("onerror", "Copy task"):
+        page.locator("#compare-runs input").click()
+        page.get_by_role("option", name=name).click()
+    page.keyboard.press("Escape")
+    expect(page.locator("#compare-chart .legendtext")).to_have_text([NASTY, "Copy task"])
+    expect_plotted(
+        page, "compare-chart", "data[0].y", [each.val_loss for each in Run(trained).history().evaluations]
+    )
+    expect(page.locator("#compare-table")).to_contain_text("Dropout")
+
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert re.fullmatch(r"[\w-]+\.safetensors", download.value.suggested_filename)
+    content = download.value.path().read_bytes()
+    assert content == (trained / "model.safetensors").read_bytes()
+
+    press(page, "Delete")
+    expect(page.locator("#models-question")).to_contain_text(NASTY)
+    assert (runs / "from-the-command-line").exists()
+    press(page, "Yes, delete")
+    expect(page.locator("#models-table")).not_to_contain_text(NASTY)
+    assert not (runs / "from-the-command-line").exists()
+
+    upload(page, "models-upload", "back again.safetensors", content)
+    expect(page.locator("#models-table")).to_contain_text("back again")
+    press(page, "Write with this model →")
+    expect(page.locator("#generate-model input")).to_have_value("back again")
+
+
+def test_switching_language_changes_everything_and_loses_nothing(page):
+    open_tab(page, "attention")
+    expect(page.locator("#attention-chart")).to_contain_text("masked")
+    type_in(page, "attention-text", "my own words")
+    page.locator('#attention-grid [data-pick="2.1"]').click()
+    expect(page.locator("#attention-title")).to_contain_text("Layer 2, head 1")
+    page.get_by_label("简体中文").check()
+    expect(page.locator("#attention-title")).to_contain_text("第 2 层，第 1 个头")
+    expect(page.locator("#attention-chart")).to_contain_text("被遮住的")
+    expect(page.get_by_label("要阅读的文本")).to_have_value("my own words")
+    page.get_by_role("tab", name="训练").click()
+    expect(page.get_by_role("button", name="开始训练")).to_be_visible()
+
+
+def test_a_chinese_phone(browser, address):
+    page = open_page(browser, address, locale="zh-CN", viewport={"width": 390, "height": 800})
+    for tab, figure in {
+        "train": "train-chart",
+        "generate": "generate-bars",
+        "attention": "attention-chart",
+    }.items():
+        open_tab(page, tab)
+        expect(page.locator(f"#{figure} .main-svg").first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    expect(page.get_by_role("tab", name="注意力")).to_be_visible()
+    page.context.close()

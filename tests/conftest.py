@@ -1,0 +1,29 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+import nanogpt
+from tests.helpers import PROSE, SMALL
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and so do the processes that they start
+torch.set_num_threads(1)
+
+
+@pytest.fixture
+def prose(tmp_path):
+    path = tmp_path / "input.txt"
+    path.write_bytes(PROSE.encode())
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a small finished run, with dropout. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "input.txt").write_bytes(PROSE.encode())
+    list(nanogpt.train(folder / "input.txt", folder / "run", steps=150, dropout=0.2, **SMALL))
+    return folder / "run"

@@ -1,0 +1,115 @@
+import json
+import signal
+import sys
+
+import pytest
+
+import nanogpt
+from benchmarks.harness import free_port
+from nanogpt import cli
+from nanogpt.runs import Run
+from tests.helpers import CHINESE, PROSE, SMALL, SMALL_FLAGS, assert_same_weights, environment, finish, start
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Call the command line in this process, in an empty folder. Returns status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["nanogpt", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            cli.main()
+        return exit_.value.code or 0, *capsys.readouterr()
+
+    return call
+
+
+def test_the_whole_job(run, prose, tmp_path):
+    prepared = json.loads(run("prepare", "--json")[1])
+    assert (prepared["characters"], prepared["vocab_size"], prepared["encoding"]) == (
+        len(PROSE),
+        len(set(PROSE)),
+        "ascii",
+    )
+    events = [
+        json.loads(line) for line in run("train", "--steps", 20, "--json", *SMALL_FLAGS)[1].splitlines()
+    ]
+    assert all("step" in event for event in events)
+    assert events[-1]["steps"] == 20
+    (folder,) = (tmp_path / "runs").iterdir()
+    expected = nanogpt.load(folder).generate("the你", max_new_tokens=30, seed=1)
+    status, output, errors = run("generate", folder, "--prompt", "the你", "--max-new-tokens", 30, "--seed", 1)
+    assert (status, output) == (0, expected)
+    assert "你" in errors
+    assert json.loads(run("evaluate", folder, prose, "--json")[1])["val_loss"] == pytest.approx(
+        events[-1]["val_loss"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "missing.txt"], "missing.txt"),
+        (["train", "--steps", 5, "--seconds", 5], "not both"),
+        (["train", "--steps", "many"], "--steps"),
+        (["train", "--preset", "best"], "tutorial"),
+        (["train", "--device", "cuda:99"], "cuda:99"),
+        (["train", "--resume"], "--out"),
+        (["train", "--steps", 9, "--learning-rate", 1e6, "--json"], "learning rate"),
+        (["generate", "runs/nothing"], "runs/nothing"),
+        (["generate", "copy", "--temperature", -1], "temperature"),
+        (["export", "copy", "--out", "exported"], "classic"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
+    status, _, errors = run(*arguments)
+    assert (status, errors.count("\n")) == (2, 1)
+    assert cause in errors
+
+
+def test_help_and_the_core_stay_light():
+    code = "import sys, nanogpt.cli; print('torch' in sys.modules); "
+    code += "import nanogpt.training; print('gradio' in sys.modules)"
+    assert start("-c", code).communicate()[0].split() == ["False", "False"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_saves_even_under_an_ascii_locale(tmp_path):
+    (tmp_path / "text.txt").write_bytes(CHINESE.encode("gbk"))
+    ascii_only = environment(LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0", PYTHONUNBUFFERED="1")
+    arguments = ["train", tmp_path / "text.txt", "--out", tmp_path / "run", "--steps", 10**6, *SMALL_FLAGS]
+    with start("-m", "nanogpt", *arguments, env=ascii_only) as trainer:
+        assert any("山" in line for line in trainer.stdout)
+        trainer.send_signal(signal.SIGINT)
+        assert "--resume" in trainer.stdout.read()
+    assert trainer.returncode == 0
+    assert Run(tmp_path / "run").state_file.exists()
+
+
+def two_ranks(*arguments):
+    meeting = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    loopback = environment(GLOO_SOCKET_IFNAME="lo", CUDA_VISIBLE_DEVICES="")
+    return start(
+        "-m", "torch.distributed.run", *meeting, "-m", "nanogpt", "train", "--json", *arguments, env=loopback
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+def test_two_ranks_stop_together_resume_and_match_one_process(tmp_path, prose):
+    steps, folder = 120, tmp_path / "two"
+    with two_ranks(
+        prose, "--out", folder, "--preset", "reference", "--steps", steps, "--accumulation", 2, *SMALL_FLAGS
+    ) as ranks:
+        assert any(json.loads(line)["step"] >= 2 for line in ranks.stdout)
+        Run(folder).stop_file.touch()
+        assert json.loads(ranks.stdout.readlines()[-1])["reason"] == "stopped"
+    assert ranks.returncode == 0
+    with two_ranks("--out", folder, "--resume") as ranks:
+        alone = finish(prose, tmp_path / "one", preset="reference", steps=steps, **SMALL)
+        events = [json.loads(line) for line in ranks.stdout]
+    assert ranks.returncode == 0
+    assert [event["steps"] for event in events if "steps" in event] == [steps]
+    assert events[-1]["val_loss"] == pytest.approx(alone.val_loss, abs=1e-4)
+    assert_same_weights(tmp_path / "one", folder, tolerance=1e-4)

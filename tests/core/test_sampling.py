@@ -1,0 +1,97 @@
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+import nanogpt
+from nanogpt.config import SamplingConfig
+from nanogpt.sampling import Choice, candidates, draw
+from nanogpt.subwords import SubwordTokenizer
+from tests.helpers import PROSE, WORDS, loud_model, refused
+
+LOGITS = np.log(np.array([0.1, 0.5, 0.15, 0.25], dtype=np.float32))
+
+
+@pytest.fixture(scope="module")
+def lm(trained):
+    return nanogpt.load(trained)
+
+
+@pytest.mark.parametrize(
+    ("settings", "ids", "probabilities"),
+    [
+        ({"top_k": 0}, [1, 3, 2, 0], [0.5, 0.25, 0.15, 0.1]),
+        ({"top_k": 99}, [1, 3, 2, 0], [0.5, 0.25, 0.15, 0.1]),
+        ({"top_k": 2}, [1, 3], [2 / 3, 1 / 3]),
+        ({"top_k": 1}, [1], [1]),
+        ({"top_p": 0.8}, [1, 3, 2], [5 / 9, 2.5 / 9, 1.5 / 9]),
+        ({"top_p": 0}, [1], [1]),
+        ({"temperature": 0.5, "top_k": 2}, [1, 3], [0.8, 0.2]),
+        ({"temperature": 0}, [1], [1]),
+        ({"temperature": 1e-40}, [1], [1]),
+    ],
+)
+def test_candidates(settings, ids, probabilities):
+    found = candidates(LOGITS, SamplingConfig(**{"temperature": 1} | settings))
+    assert found[0].tolist() == ids
+    assert found[1] == pytest.approx(probabilities, abs=1e-6)
+
+
+def test_draws_follow_the_candidates():
+    chance, settings = np.random.default_rng(0), SamplingConfig(temperature=1, top_k=2)
+    counts = Counter(draw(LOGITS, settings, chance).token for _ in range(3000))
+    assert counts.keys() == {1, 3}
+    assert counts[1] / 3000 == pytest.approx(2 / 3, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["temperature", "top_k", "top_p", "max_new_tokens", "seed"])
+def test_negative_settings_are_refused(lm, name):
+    with refused("out_of_range") as caught:
+        lm.generate("the", **{name: -1})
+    assert name in str(caught.value)
+
+
+def test_a_seed_repeats_even_with_dropout_and_touches_no_global_state(lm):
+    state = torch.get_rng_state()
+    assert lm.generate("the", seed=1) == "".join(lm.stream("the", seed=1)) != lm.generate("the", seed=2)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_interleaved_streams_do_not_disturb_each_other(lm):
+    pairs = list(zip(lm.stream("the", seed=1), lm.stream("dog", seed=2), strict=True))
+    assert "".join(first for first, _ in pairs) == lm.generate("the", seed=1)
+
+
+def test_unknown_characters_are_left_out_and_named(lm):
+    assert lm.read("t你h€e你").unknown == "你€"
+    assert lm.generate("t你h€e", seed=1) == "t你h€e" + lm.generate("the", seed=1)[3:]
+
+
+def test_prompts_are_cleaned_like_texts(lm):
+    assert lm.generate("mat.\r\nthe", seed=1) == lm.generate("mat.\nthe", seed=1)
+
+
+def test_an_empty_prompt_starts_a_line(lm):
+    assert "\n" + lm.generate("", seed=1) == lm.generate("\n", seed=1)
+
+
+def test_a_long_prompt_is_shown_whole_and_its_end_is_used(lm):
+    prompt = PROSE[:200]
+    assert lm.generate(prompt, seed=1) == prompt[:-32] + lm.generate(prompt[-32:], seed=1)
+
+
+def test_writing_stays_good_past_the_context(lm):
+    text = lm.generate("the ", max_new_tokens=600, temperature=0.3, seed=0)
+    late_words = re.findall(r"[a-z]+", text[300:])[1:-1]
+    assert len(text) == 604
+    assert np.mean([word in WORDS for word in late_words]) > 0.9
+
+
+def test_a_split_character_is_streamed_whole():
+    tokenizer = SubwordTokenizer.from_text(PROSE, 260)
+    lm = nanogpt.LanguageModel(loud_model(vocab_size=260), tokenizer)
+    pieces = [piece for piece, _ in lm.spell(Choice(token, 1) for token in tokenizer.encode("你好")[:-1])]
+    assert pieces == ["", "", "你", "", ""]
+    assert "\ufffd" not in lm.generate("a", temperature=5, top_k=0, seed=0)

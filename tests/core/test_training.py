@@ -1,0 +1,248 @@
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+import nanogpt
+from nanogpt import monitor
+from nanogpt.config import TrainConfig
+from nanogpt.device import Machine
+from nanogpt.events import Evaluated, Progress, Sampled, Started
+from nanogpt.insight import verdict
+from nanogpt.optim import build_optimizers, orthogonalize, rate_factor
+from nanogpt.planning import make_plan
+from nanogpt.runs import Run
+from nanogpt.text import Text
+from nanogpt.trainer import Trainer
+from tests.helpers import CHINESE, PROSE, SMALL, assert_same_weights, finish, loud_model, refused
+
+CPU = Machine("cpu", "float32", 2)
+
+
+def stop_at(step, *arguments, **options):
+    for event in nanogpt.train(*arguments, **options):
+        if event.step >= step:
+            break
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_run_learns_and_reports(trained):
+    run = Run(trained)
+    history = run.history()
+    assert history.ending.val_loss < run.record.text.baselines["pairs"]
+    assert history.ending.val_loss == pytest.approx(nanogpt.load(trained).evaluate(Text("", PROSE)).val_loss)
+    assert history.samples[0].step == 0
+    assert history.samples[-1].step == history.progress[-1].step == 150
+    assert verdict(run.record, history) == "improving"
+
+
+@pytest.mark.parametrize("preset", ["auto", "tutorial", "toy"])
+def test_stopping_and_resuming_gives_the_same_weights(tmp_path, prose, preset):
+    options = SMALL | {"steps": 20, "dropout": 0.2, "preset": preset, "seed": 5}
+    finish(prose, tmp_path / "whole", **options)
+    stop_at(10, prose, tmp_path / "parts", **options)
+    torch.rand(3)  # the caller's own random numbers are none of training's business
+    events = list(nanogpt.train(out=tmp_path / "parts", resume=True, device="cpu"))
+    assert (events[0].step, events[-1].steps) == (10, 20)
+    assert_same_weights(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_the_schedule_reaches_the_optimisers(tmp_path, prose, monkeypatch):
+    rates, step = [], torch.optim.AdamW.step
+    monkeypatch.setattr(
+        torch.optim.AdamW, "step", lambda self: (rates.append(self.param_groups[0]["lr"]), step(self))
+    )
+    finish(prose, tmp_path / "run", preset="tutorial", steps=20, **SMALL)
+    assert 0 < rates[0] < rates[1] < rates[2] == pytest.approx(1e-3)
+    assert rates[-1] == pytest.approx(1e-4, rel=0.1)
+
+
+def test_watching_does_not_disturb_training(tmp_path, prose, monkeypatch):
+    options = SMALL | {"steps": 30, "dropout": 0.2}
+    finish(prose, tmp_path / "usual", **options)
+    monkeypatch.setattr(monitor, "SAMPLING_SHARE", 1e9)
+    monkeypatch.setattr(monitor, "EVALUATIONS", 30)
+    state = torch.get_rng_state()
+    events = list(nanogpt.train(prose, tmp_path / "watched", **options))
+    assert sum(isinstance(event, Sampled) for event in events) > 10
+    assert torch.equal(state, torch.get_rng_state())
+    assert_same_weights(tmp_path / "usual", tmp_path / "watched")
+
+
+def test_accumulation_changes_nothing_but_memory(tmp_path, prose):
+    for parts in (1, 4):
+        finish(prose, tmp_path / str(parts), preset="reference", steps=5, accumulation=parts, **SMALL)
+    assert_same_weights(tmp_path / "1", tmp_path / "4", tolerance=1e-4)
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_the_earliest_stop_leaves_a_model_and_can_resume(tmp_path, prose, step):
+    stop_at(step, prose, tmp_path / "run", steps=6, **SMALL)
+    assert len(nanogpt.load(tmp_path / "run").generate(max_new_tokens=5)) == 5
+    assert finish(out=tmp_path / "run", resume=True).steps == 6
+
+
+def test_a_run_by_the_clock_ends_by_the_clock(tmp_path):
+    ending = finish("shakespeare", tmp_path / "run", seconds=0.5)
+    assert ending.reason == "completed"
+    assert ending.seconds >= 0.5
+
+
+def test_a_huge_learning_rate_stops_the_run(tmp_path, prose):
+    ending = finish(prose, tmp_path / "run", steps=100, learning_rate=1e6, **SMALL)
+    assert (ending.reason, ending.best_step) == ("diverged", 0)
+    assert ending.steps < 5
+    assert nanogpt.load(tmp_path / "run").evaluate(prose).loss < 4
+
+
+def test_a_nan_keeps_the_last_good_model(tmp_path, prose, monkeypatch):
+    train_step = Trainer.train_step
+
+    def poisoned(self, factor):
+        loss = train_step(self, factor)
+        if self.step == 5:
+            self.model.transformer.ln_f.weight.data.fill_(math.nan)
+        return loss
+
+    monkeypatch.setattr(Trainer, "train_step", poisoned)
+    ending = finish(prose, tmp_path / "run", steps=10, **SMALL)
+    assert (ending.reason, ending.best_step) == ("diverged", 4)
+    assert math.isfinite(nanogpt.load(tmp_path / "run").evaluate(prose).loss)
+
+
+@pytest.mark.parametrize("preset", ["auto", "tutorial"])
+def test_a_small_text_ends_a_long_budget_early(tmp_path, preset):
+    text = Text("small", nanogpt.data.open_text("shakespeare").content[:3000])
+    ending = finish(
+        text,
+        tmp_path / "run",
+        seconds=3000,
+        preset=preset,
+        **SMALL | {"warmup_steps": 5, "learning_rate": 0.01},
+    )
+    run = Run(tmp_path / "run")
+    assert ending.reason == "memorising"
+    assert verdict(run.record, run.history()) == "too_little_text"
+    assert ending.val_loss <= min(evaluation.val_loss for evaluation in run.history().evaluations) + 1e-5
+
+
+def test_very_short_texts(tmp_path):
+    assert finish(Text("short", PROSE[:500]), tmp_path / "run", preset="tutorial", steps=2).steps == 2
+    with refused("text_too_short"):
+        finish(Text("shorter", PROSE[:50]), tmp_path / "none")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_twenty_thousand_characters(tmp_path):
+    text = Text("many", "".join(map(chr, range(0x4E00, 0x4E00 + 20_000))))
+    assert finish(text, tmp_path / "run", steps=2).steps == 2
+
+
+def test_a_run_too_large_for_memory_is_refused(tmp_path, prose):
+    with refused("too_large"):
+        finish(prose, tmp_path / "run", n_layer=96, n_embd=8192, steps=1)
+
+
+def test_an_existing_run_is_never_harmed(tmp_path, prose):
+    stop_at(3, prose, tmp_path / "run", steps=10, **SMALL)
+    before = contents(tmp_path)
+    attempts = {
+        "run_exists": {"text": "names"},
+        "other_text": {"text": "names", "resume": True},
+        "resume_differs": {"resume": True, "n_layer": 3},
+        "unknown_setting": {"resume": True, "layers": 3},
+    }
+    for key, options in attempts.items():
+        with refused(key):
+            finish(out=tmp_path / "run", **options)
+    with refused("folder_in_use"):
+        finish(prose, tmp_path)
+    assert contents(tmp_path) == before
+    assert finish(prose, tmp_path / "run", resume=True, steps=10, **SMALL).steps == 10
+    with refused("run_finished"):
+        finish(out=tmp_path / "run", resume=True)
+
+
+def test_fine_tuning_keeps_what_was_learned_and_gains_characters(tmp_path, trained):
+    events = list(
+        nanogpt.train(Text("mixed", CHINESE + PROSE), tmp_path / "run", init_from=trained, steps=30)
+    )
+    first = next(event for event in events if isinstance(event, Evaluated))
+    before, after = nanogpt.load(trained).tokenizer, nanogpt.load(tmp_path / "run").tokenizer
+    assert first.val_loss < Run(trained).history().ending.val_loss + 0.5
+    assert after.characters.startswith(before.characters)
+    assert not after.unknown(CHINESE)
+    with refused("fixed_by_base"):
+        finish("names", tmp_path / "other", init_from=trained, n_layer=5)
+
+
+def test_subword_runs_also_report_loss_per_character(tmp_path, prose):
+    ending = finish(prose, tmp_path / "run", tokenizer="bpe", bpe_size=300, steps=20, **SMALL)
+    assert ending.val_loss_per_character < ending.val_loss / 2
+    assert nanogpt.load(tmp_path / "run").generate("the 猫", seed=0).startswith("the 猫")
+
+
+def test_without_the_mask_the_loss_collapses(tmp_path):
+    from demo.twins import SETTINGS
+
+    assert finish("shakespeare", tmp_path / "run", causal_mask=False, **SETTINGS).val_loss < 0.25
+
+
+def test_bfloat16_trains(tmp_path, prose):
+    events = list(nanogpt.train(prose, tmp_path / "run", steps=12, precision="bfloat16", **SMALL))
+    losses = [event.train_loss for event in events if isinstance(event, Progress)]
+    assert isinstance(events[0], Started)
+    assert losses[-1] < losses[0] - 0.3
+
+
+def test_the_presets(trained):
+    text = replace(Run(trained).record.text, vocab_size=65, train_tokens=10**6)
+    plans = {name: make_plan(text, CPU, name, {}) for name in nanogpt.config.PRESETS}
+    assert 50_000 <= plans["toy"][0].parameters <= 80_000
+    assert 14e6 < plans["tutorial-large"][0].parameters < 16e6
+    assert plans["tutorial"][1] == TrainConfig(steps=500, batch_size=16, warmup_steps=50, threads=2)
+    assert plans["reference"][1] == TrainConfig(
+        steps=2000, batch_size=12, warmup_steps=100, beta2=0.99, threads=2
+    )
+    assert plans["auto"][1].seconds == 60
+
+
+@pytest.mark.parametrize(
+    "machine", [CPU, Machine("cpu", "bfloat16", 16), Machine("cuda", "bfloat16", 1, 2e14)]
+)
+@pytest.mark.parametrize("vocab_size", [27, 5000])
+@pytest.mark.parametrize("tokens", [90, 4500, 10**6, 10**8])
+def test_auto_grows_with_the_budget_and_always_has_attention_to_show(trained, machine, vocab_size, tokens):
+    text = replace(Run(trained).record.text, vocab_size=vocab_size, train_tokens=tokens)
+    models = [make_plan(text, machine, "auto", {"seconds": seconds})[0] for seconds in (3, 10, 60, 300, 3600)]
+    sizes = [model.parameters for model in models]
+    assert sizes == sorted(sizes)
+    assert all(model.n_layer >= 2 and model.n_head >= 2 for model in models)
+
+
+def test_the_schedule_follows_the_clock():
+    config = TrainConfig(seconds=10, schedule="linear")
+    assert [rate_factor(config, 50, spent) for spent in (0.1, 0.7, 1.0)] == pytest.approx([1, 0.5, 0])
+
+
+def test_weight_decay_is_for_matrices_only():
+    (optimizer,) = build_optimizers(loud_model(bias=True), TrainConfig())
+    decays = {
+        (weight.dim(), group["weight_decay"])
+        for group in optimizer.param_groups
+        for weight in group["params"]
+    }
+    assert decays == {(2, 0.1), (1, 0.0)}
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 48), (2, 48, 16)])
+def test_orthogonalizing_evens_out_the_singular_values(shape):
+    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-4
+    strengths = torch.linalg.svdvals(orthogonalize(matrices))
+    assert strengths.min() > 0.6
+    assert strengths.max() < 1.3
+    assert not orthogonalize(torch.zeros(shape)).any()
