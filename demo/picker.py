@@ -24,7 +24,7 @@ class Picker:
         self.fetch = gr.Button(label("model.download"), size="md", visible=False)
         self.text = gr.Textbox(label=label(text_label), lines=2, max_lines=4, elem_id=f"{tab}-text")
         self.examples = panel(f"{tab}-examples")
-        offered = gr.State([""])  # the last examples: a text among them is not the user's own work
+        offered = gr.State([""])  # recent examples: a text among them is not the user's own work
 
         inputs, view = [self.text, offered, page.sent], [self.model, self.fetch, self.text, self.examples]
         events = [
@@ -55,15 +55,14 @@ class Picker:
                 model_id = UNTRAINED
         entry = None if model_id == UNTRAINED else library.find(visitor, model_id)
         examples = library.examples(visitor, entry, self.tab) if entry else ["hello", "寻寻觅觅，冷冷清清"]
-        if self.tab in sent:
-            text = sent.pop(self.tab)
-        elif (text or "") in offered and text not in examples:
-            text = examples[0]
-        offered[:] = ["", *examples]
+        # Only an example gives way to another model's. What the user typed stays.
+        stale = (text or "") in offered and text not in examples
+        new_text = sent.pop(self.tab, examples[0] if stale else gr.skip())
+        offered[1:] = [*offered[1:][-12:], *examples]
         return (
             gr.update(choices=choices, value=model_id),
             gr.update(visible=bool(entry and entry.needs_download)),
-            text,
+            new_text,
             markup.example_buttons(visitor.say("examples"), examples),
         )
 

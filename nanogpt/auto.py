@@ -134,8 +134,8 @@ def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
     if base:
         return 4
     if text.vocab_size > LARGE_VOCABULARY:
-        return 10
-    return 14 if text.train_tokens < TINY_TEXT else 24
+        return 7
+    return 14 if text.train_tokens < TINY_TEXT else 18
 
 
 def _learning_rate(optimizer: str, model: GPTConfig, steps: float, fine_tuning: bool) -> float:

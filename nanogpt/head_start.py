@@ -6,8 +6,8 @@ import torch
 from nanogpt.baselines import token_counts
 from nanogpt.model import GPT, position_angles
 
-POSITION_SIZE = 0.03
-QUERY_SIZE = 3.0
+POSITION_SIZE = 0.06
+QUERY_SIZE = 2.0
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ NEWTON_SCHULZ_STEPS = 3  # the usual five are more exact, but here gain less tha
 LINEAR_DECAY_SHARE = 0.6
 
 # Beside Muon, the rates of the other weights, as multiples of its own.
-EMBEDDING_RATE, HEAD_RATE, TIED_RATE, VECTOR_RATE = 2.0, 0.8, 0.25, 1.0
+EMBEDDING_RATE, HEAD_RATE, TIED_RATE, VECTOR_RATE = 2.0, 0.8, 0.1, 1.0
 TABLE_DECAY = 1.0
 
 

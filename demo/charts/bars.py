@@ -1,8 +1,10 @@
 """Bar charts: how common each character is, and what may come next."""
 
+from typing import Any
+
 import numpy as np
 
-from demo.charts.style import ACCENT, CUT, INK, axis, figure, token_label
+from demo.charts.style import ACCENT, CUT, INK, axis, figure, label_room, token_label
 from demo.visitors import Visitor
 from nanogpt.baselines import token_counts
 from nanogpt.config import SamplingConfig
@@ -22,8 +24,7 @@ def frequency_chart(visitor: Visitor, dataset: Dataset) -> str:
         [bars | {"hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}],
         visitor.say("text.frequencies"),
         height=170,
-        margin={"l": 10, "r": 10, "t": 10, "b": 10},
-        xaxis=_token_axis(dataset.tokenizer, ids),
+        **_token_layout(dataset.tokenizer, ids, size=15),
         yaxis=axis(tickformat=".0%", fixedrange=True),
     )
 
@@ -63,19 +64,16 @@ def next_token_chart(
         hovermode="x",  # so that even a bar too short to hit can be clicked
         showlegend=True,
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1},
-        xaxis=_token_axis(tokenizer, ids, size=18),
+        **_token_layout(tokenizer, ids, size=18),
         yaxis=axis(tickformat=".0%", fixedrange=True, range=[0, min(1.0, probabilities[0] * 1.3) + 0.06]),
     )
 
 
-def _token_axis(tokenizer: Tokenizer, ids: np.ndarray, size: int = 15) -> dict[str, object]:
+def _token_layout(tokenizer: Tokenizer, ids: np.ndarray, size: int) -> dict[str, Any]:
     labels = [token_label(tokenizer.labels([token])[0]) for token in ids]
-    angle = 0 if max(map(len, labels)) == 1 else "auto"
-    return axis(
-        tickvals=list(range(len(ids))),
-        ticktext=labels,
-        tickfont={"size": size},
-        fixedrange=True,
-        showgrid=False,
-        tickangle=angle,
-    )
+    room = label_room(labels, size)
+    ticks: dict[str, Any] = {"tickvals": list(range(len(ids))), "ticktext": labels, "tickfont": {"size": size}}
+    return {
+        "margin": {"l": 48, "r": 10, "t": 16, "b": 18 + 0.7 * room},
+        "xaxis": axis(fixedrange=True, showgrid=False, tickangle=-35 if room > 2 * size else 0, **ticks),
+    }

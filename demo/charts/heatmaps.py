@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from demo.charts.style import ACCENT, CUT, DEEP, FAINT, INK, MUTED, PAPER, axis, figure, token_label
+from demo.charts.style import ACCENT, CUT, DEEP, FAINT, INK, MUTED, PAPER, axis, figure, label_room, token_label
 from demo.visitors import Visitor
 from nanogpt.attention import Attention
 
@@ -124,14 +124,17 @@ def _mask(visitor: Visitor, seen: Attention, caption: str) -> list[dict[str, Any
 
 
 def _axes(seen: Attention, number: str, side: int, x_title: str, y_title: str | None) -> dict[str, Any]:
+    """One picture's axes, and the margins that their labels need."""
     count, labels = len(seen.tokens), [token_label(label) for label in seen.labels]
+    size = min(20, max(6, 0.95 * (side - 80) / count))
+    room = label_room(labels, size)
     # Positions are numbers with names: as categories, the two l's of "hello" would merge.
-    ticks = {"tickvals": list(range(count)), "ticktext": labels, "showgrid": False, "constrain": "domain"}
-    ticks["tickfont"] = {"size": min(20, max(6, 0.95 * (side - 80) / count)), "color": INK}
-    angle = 0 if max(map(len, seen.labels)) == 1 else -90
+    ticks: dict[str, Any] = {"tickvals": list(range(count)), "ticktext": labels, "ticks": ""}
+    ticks |= {"showgrid": False, "constrain": "domain", "tickfont": {"size": size, "color": INK}}
+    top: dict[str, Any] = {"side": "top", "tickangle": -90 if room > size else 0, "constraintoward": "left"}
+    left: dict[str, Any] = {"scaleanchor": f"x{number}", "constraintoward": "top"}
     return {
-        f"xaxis{number}": axis(x_title, range=[-0.5, count - 0.5], side="top", tickangle=angle, **ticks),
-        f"yaxis{number}": axis(
-            y_title, range=[count - 0.5, -0.5], scaleanchor=f"x{number}", constraintoward="top", **ticks
-        ),
+        "margin": {"l": room + (40 if y_title else 10), "r": 50 if y_title else 4, "t": room + 44, "b": 4},
+        f"xaxis{number}": axis(x_title, range=[-0.5, count - 0.5], **top, **ticks),
+        f"yaxis{number}": axis(y_title, range=[count - 0.5, -0.5], **left, **ticks),
     }

@@ -32,9 +32,15 @@ def token_label(token: str) -> str:
     return plain(visible(token))
 
 
+def label_room(labels: list[str], size: float) -> float:
+    """The pixels that the longest of these labels takes, roughly, up to a limit."""
+    widths = [sum(0.62 if c.isascii() else 1 for c in html.unescape(label)) for label in labels]
+    return min(110, size * max(1, *widths))
+
+
 def axis(title: str | None = None, **more: Any) -> dict[str, Any]:
     named = {"title": {"text": title, "standoff": 6}} if title else {}
-    return {"gridcolor": GRID, "zeroline": False, "automargin": True, **named, **more}
+    return {"gridcolor": GRID, "zeroline": False, **named, **more}
 
 
 def figure(
@@ -45,7 +51,8 @@ def figure(
         "font": {"family": FONT, "size": 14, "color": INK},
         "paper_bgcolor": PAPER,
         "plot_bgcolor": PAPER,
-        "margin": {"l": 10, "r": 10, "t": 28, "b": 10},
+        # Fixed, because `automargin` draws each figure twice or more.
+        "margin": {"l": 56, "r": 10, "t": 30, "b": 46},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hoverlabel": {"font": {"size": 15}},
         "meta": {"dark": DARK, "description": description, **(meta or {})},

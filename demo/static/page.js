@@ -31,19 +31,23 @@ lab.chart = (element, props, watch, pick) => {
   const node = document.createElement("div");
   node.className = "chart";
   element.after(node); // outside the template, which Gradio rewrites on every change
-  let listening = false;
-  const draw = async () => {
+  let drawn = "";
+  const drawLatest = async () => {
     node.hidden = !props.value;
     if (!props.value || !node.clientWidth) return;
     await lab.loadPlotly();
+    const wanted = [node.clientWidth, document.body.className, props.value].join();
+    if (wanted === drawn || !props.value || !node.clientWidth) return;
     await lab.draw(node, props.value);
-    if (!listening) {
+    if (!drawn) {
       node.on("plotly_click", ({ points }) => node.layout.meta.pick && pick(points[0][node.layout.meta.pick]));
     }
-    listening = true;
+    drawn = wanted;
   };
-  let width = 0;
-  new ResizeObserver(() => width !== node.clientWidth && (width = node.clientWidth) && draw()).observe(node);
+  // One at a time: two overlapping calls to Plotly on one node can loop for ever.
+  let drawing = Promise.resolve();
+  const draw = () => (drawing = drawing.then(drawLatest).catch(console.error));
+  new ResizeObserver(() => requestAnimationFrame(draw)).observe(node);
   new MutationObserver(draw).observe(document.body, { attributeFilter: ["class"] });
   watch("value", draw);
 };

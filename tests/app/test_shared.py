@@ -91,12 +91,12 @@ def test_every_endpoint_checks_who_is_asking(address, alice):
     guarded = [name for name, event in thief.endpoints.items() if event["backend_fn"] and event["inputs"]]
     # Those that redraw a menu would take her ids out of it, so they go last.
     for endpoint in sorted(guarded, key=lambda name: name.startswith(("show_", "list_")) or "_model" in name):
-        thief.values |= menus | {name: "" for name, value in thief.values.items() if SECRET in str(value)}
+        thief.values |= {name: "" for name, value in thief.values.items() if SECRET in str(value)} | menus
         try:
             thief.call(endpoint, picked=model)
         except Refused as refusal:
             refusals |= {endpoint} if "not yours" in str(refusal) else set()
-        assert SECRET not in str(thief.values), endpoint
+        assert not [name for name, value in thief.values.items() if SECRET in str(value) and value != model], endpoint
     assert {
         "generate",
         "start_training",

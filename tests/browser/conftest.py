@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import chromium, running_app
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="package")
