@@ -53,7 +53,7 @@ def _field(setting: Field[Any]) -> Any:
         "label": label(f"setting.{setting.name}"),
         "info": label(f"setting.{setting.name}.help"),
         "elem_id": f"setting-{setting.name}",
-        "min_width": 130,
+        "min_width": 120,
     }
     if "range" in setting.metadata:  # a text box, since gr.Number shows an empty value as 0
         return gr.Textbox(max_lines=1, **words)

@@ -10,13 +10,12 @@ FINAL_TOKENS = 200_000  # a run's final loss reads this much of the validation s
 
 @torch.inference_mode()
 def mean_loss(model: GPT, tokens: np.ndarray, limit: int | None = None) -> float:
-    """With a limit, read only about that many tokens, from windows spread evenly over the text."""
+    """With a limit, read only about that many tokens, always from the same windows."""
     config, device = model.config, model.lm_head.weight.device
     size = min(config.block_size, len(tokens) - 1)
     starts = np.arange(0, len(tokens) - 1, size)
     if limit is not None and limit < len(tokens):
-        count = max(1, limit // size)
-        starts = starts[(2 * np.arange(count) + 1) * len(starts) // (2 * count)]
+        starts = _typical(tokens, starts[:-1] if len(starts) > 1 else starts, size, max(1, limit // size))
     # On a CPU, batches that fit in the processor's cache are the fastest.
     numbers = 2**19 if device.type == "cpu" else 2**26
     rows = max(1, numbers // (size * max(config.vocab_size // 4, config.mlp_ratio * config.n_embd)))
@@ -29,3 +28,18 @@ def mean_loss(model: GPT, tokens: np.ndarray, limit: int | None = None) -> float
         count = int((~beyond).sum())
         total, counted = total + loss * count, counted + count
     return total.item() / counted
+
+
+def _typical(tokens: np.ndarray, starts: np.ndarray, size: int, count: int) -> np.ndarray:
+    """A fair sample of the windows: from all over the text, and from easy to hard.
+
+    Windows full of rare tokens have a much higher loss, so a few picked blindly can be far off.
+    """
+
+    def spread(items: np.ndarray, wanted: int) -> np.ndarray:
+        return items[(2 * np.arange(wanted) + 1) * len(items) // (2 * wanted)]
+
+    starts = spread(starts, min(len(starts), max(count, FINAL_TOKENS // size)))
+    windows = tokens[starts[:, None] + np.arange(1, size + 1)]
+    commonness = np.log(np.bincount(windows.ravel()).clip(min=1))[windows].mean(axis=1)
+    return spread(starts[commonness.argsort(kind="stable")], count)

@@ -4,10 +4,16 @@ import numpy as np
 import torch
 
 from nanogpt.baselines import token_counts
+from nanogpt.config import TrainConfig
 from nanogpt.model import GPT, position_angles
 
-POSITION_SIZE = 0.06
+POSITION_SIZE = 0.06  # three times the token embeddings, so that position wins the first matches
 QUERY_SIZE = 2.0
+
+
+def wants_head_start(config: TrainConfig) -> bool:
+    """The AdamW presets start just as the tutorials and nanoGPT do."""
+    return config.optimizer == "muon"
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from nanogpt.data import training_batch
 from nanogpt.device import describe, keep_freed_memory
 from nanogpt.distributed import Team
 from nanogpt.errors import UserError
-from nanogpt.head_start import give_head_start
+from nanogpt.head_start import give_head_start, wants_head_start
 from nanogpt.model import GPT
 from nanogpt.optim import build_optimizers
 from nanogpt.runs import Run
@@ -116,7 +116,7 @@ class Trainer:
     def _new_model(self) -> GPT:
         with self._seeded(0):
             model = GPT(self.run.record.model)
-        if self.config.optimizer == "muon":
+        if wants_head_start(self.config):
             give_head_start(model, self.tokens)
         return model
 

@@ -72,7 +72,11 @@ def next_token_chart(
 def _token_layout(tokenizer: Tokenizer, ids: np.ndarray, size: int) -> dict[str, Any]:
     labels = [token_label(tokenizer.labels([token])[0]) for token in ids]
     room = label_room(labels, size)
-    ticks: dict[str, Any] = {"tickvals": list(range(len(ids))), "ticktext": labels, "tickfont": {"size": size}}
+    ticks: dict[str, Any] = {
+        "tickvals": list(range(len(ids))),
+        "ticktext": labels,
+        "tickfont": {"size": size},
+    }
     return {
         "margin": {"l": 48, "r": 10, "t": 16, "b": 18 + 0.7 * room},
         "xaxis": axis(fixedrange=True, showgrid=False, tickangle=-35 if room > 2 * size else 0, **ticks),

@@ -7,7 +7,19 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from demo.charts.style import ACCENT, CUT, DEEP, FAINT, INK, MUTED, PAPER, axis, figure, label_room, token_label
+from demo.charts.style import (
+    ACCENT,
+    CUT,
+    DEEP,
+    FAINT,
+    INK,
+    MUTED,
+    PAPER,
+    axis,
+    figure,
+    label_room,
+    token_label,
+)
 from demo.visitors import Visitor
 from nanogpt.attention import Attention
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demo.charts.style import ACCENT, INK, MUTED, PAPER, axis, figure, plain
+from demo.charts.style import ACCENT, INK, MUTED, axis, figure, plain
 from demo.visitors import Visitor
 from nanogpt.data import TextInfo
 from nanogpt.events import Finished, History
@@ -43,13 +43,13 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
         for y in levels.values()
     ]
     # Where the lines nearly coincide, their names move aside so as not to overlap.
-    notes, x, above = [], 1.0, math.inf
+    notes, x, above = [], 0.93, math.inf
     for name, y in levels.items():
-        x = x - 0.33 if above - y < 0.07 * levels["guessing"] else 1.0
+        x = x - 0.33 if above - y < 0.07 * levels["guessing"] else 0.93
         words = {
             "text": visitor.say(f"chart.{name}", loss=y),
             "font": {"color": MUTED, "size": 13},
-            "bgcolor": PAPER,
+            "yanchor": "bottom",
         }
         notes.append(words | {"xref": "paper", "x": x, "y": y, "xanchor": "right", "showarrow": False})
         above = y

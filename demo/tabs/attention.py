@@ -92,7 +92,7 @@ class AttentionTab:
         detail = [self.title, self.chart, self.caption, self.reading, self.switch]
         everything = [*detail, self.grid, self.moment]
         page.on(
-            [*picker.changed, picker.text.input, view.input, self.moment.change],
+            [*picker.changed, picker.text.change, view.input, self.moment.change],
             self.show,
             controls,
             everything,

@@ -89,7 +89,7 @@ class GenerateTab:
         controls = [gr.State(Desk()), picker.model, picker.text, colouring, seed, *sliders]
         view = [self.output, self.caption, self.bars]
         page.on(
-            [*picker.changed, picker.text.input, colouring.input],
+            [*picker.changed, picker.text.change, colouring.input],
             self.show,
             controls,
             view,

@@ -45,7 +45,9 @@ class ModelsTab:
                     self.keep = gr.Button(label("models.keep"), size="md", visible=False, min_width=70)
                 self.open_run = gr.Button(label("models.open_run"), size="md")
                 page.link("generate", loud=True)
-                upload = gr.File(label=label("models.upload"), height=140, elem_id="models-upload")
+                upload = gr.File(
+                    label=label("models.upload"), height=100, elem_classes="drop", elem_id="models-upload"
+                )
             with gr.Column(elem_classes="results"):
                 self.table = panel("models-table")
                 with gr.Accordion(label("compare.title"), open=False) as fold:
@@ -133,7 +135,7 @@ class ModelsTab:
             name="list_runs",
         )
         page.on(
-            [unfolded.then, listed.success, self.compared.input, prompt.input, by.input],
+            [unfolded.then, listed.success, self.compared.input, prompt.change, by.input],
             self.compare,
             [is_open, self.compared, prompt, by],
             comparison,

@@ -33,7 +33,11 @@ class TextTab:
                     [], label=label("text.choose"), filterable=False, elem_id="text-choice"
                 )
                 self.files = gr.File(
-                    label=label("text.upload"), file_count="multiple", height=140, elem_id="text-upload"
+                    label=label("text.upload"),
+                    file_count="multiple",
+                    height=100,
+                    elem_classes="drop",
+                    elem_id="text-upload",
                 )
                 with gr.Accordion(label("text.paste"), open=False):
                     self.pasted = gr.Textbox(
@@ -93,7 +97,7 @@ class TextTab:
             ),
         ]
         changes[2].then(None, None, self.files, js="() => null")  # or the next file would join this one
-        typing = [self.sentence.input, self.subwords.input, *(change.success for change in changes)]
+        typing = [self.sentence.change, self.subwords.input, *(change.success for change in changes)]
         page.on(typing, self.show_ids, [self.text, self.sentence, self.subwords], [self.ids], name="show_ids")
 
     def show(self, visitor: Visitor) -> dict[Any, Any]:

@@ -85,7 +85,11 @@ class TrainTab:
             [self.length, self.seconds],
             name="choose_preset",
         )
-        edits = [shown.success, preset.success, *(field.input for field in order if field is not self.preset)]
+        edits = [
+            shown.success,
+            preset.success,
+            *(field.change for field in order if field is not self.preset),
+        ]
         page.on(
             edits,
             self.show_plan,

@@ -96,7 +96,9 @@ def test_every_endpoint_checks_who_is_asking(address, alice):
             thief.call(endpoint, picked=model)
         except Refused as refusal:
             refusals |= {endpoint} if "not yours" in str(refusal) else set()
-        assert not [name for name, value in thief.values.items() if SECRET in str(value) and value != model], endpoint
+        assert not [
+            name for name, value in thief.values.items() if SECRET in str(value) and value != model
+        ], endpoint
     assert {
         "generate",
         "start_training",

@@ -50,7 +50,7 @@ def test_stop_keeps_what_was_written_and_copying_is_marked(page):
     open_tab(page, "generate")
     expect(page.locator("#generate-output")).to_contain_text("ROMEO:")
     type_in(page, "generate-max_new_tokens", "3000")
-    type_in(page, "generate-temperature", "0.3")
+    type_in(page, "generate-temperature", "0")
     type_in(page, "generate-seed", "1")
     page.get_by_label("Copied stretches").check()
     press(page, "Generate")

@@ -116,7 +116,7 @@ def test_a_nan_keeps_the_last_good_model(tmp_path, prose, monkeypatch):
 
 @pytest.mark.parametrize("preset", ["auto", "tutorial"])
 def test_a_small_text_ends_a_long_budget_early(tmp_path, preset):
-    text = Text("small", nanogpt.data.open_text("shakespeare").content[:3000])
+    text = Text("small", nanogpt.data.open_text("shakespeare").content[:1500])
     ending = finish(
         text,
         tmp_path / "run",

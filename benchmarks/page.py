@@ -1,0 +1,86 @@
+"""Timings taken in a real browser, from the user's action to the finished picture."""
+
+import re
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import Page
+
+from benchmarks.harness import chromium, open_page, open_tab, running_app
+from benchmarks.measure import command, last_json, row
+
+# Runs `action`, and resolves with the milliseconds until the chart has been redrawn and satisfies `ready`.
+UNTIL_DRAWN = """([chart, action, ready]) => new Promise((resolve) => {
+  const node = document.querySelector(`#${chart} .chart`);
+  const set = (selector, value) => {
+    const input = document.querySelector(selector);
+    input.value = value;
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const start = performance.now();
+  const done = () => resolve(performance.now() - start);
+  node.on("plotly_afterplot", () => eval(ready) && requestAnimationFrame(done));
+  eval(action);
+})"""
+
+
+def milliseconds(page: Page, chart: str, actions: list[str], ready: str = "true") -> float:
+    page.wait_for_selector(f"#{chart} .main-svg")
+    times = []
+    for action in actions:
+        page.wait_for_timeout(700)
+        times.append(page.evaluate(UNTIL_DRAWN, [chart, action, ready]))
+    return median(times)
+
+
+def responsiveness() -> None:
+    sentence = "Now is the winter of our discontent made glorious summer by this sun of York"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_app(Path(folder, "runs")) as (address, _),
+        chromium() as browser,
+    ):
+        page = open_page(browser, address)
+        page.wait_for_timeout(4000)  # the worker is warming up
+        open_tab(page, "attention")
+        typing = [f"set('#attention-text textarea', '{sentence[start : start + 64]}')" for start in range(7)]
+        row(
+            "New text to new heatmap, 64 characters",
+            f"{milliseconds(page, 'attention-chart', typing):.0f} ms",
+        )
+        heads = [
+            f"document.querySelector('.heads [data-pick=\"{n // 4}.{n % 4}\"]').click()" for n in range(8, 15)
+        ]
+        row("Another head, 64 characters", f"{milliseconds(page, 'attention-chart', heads):.0f} ms")
+        open_tab(page, "generate")
+        moves = [f"set('#generate-temperature input[type=range]', {1 + n / 10})" for n in range(7)]
+        row("A sampling slider to new bars", f"{milliseconds(page, 'generate-bars', moves):.0f} ms")
+        open_tab(page, "train")
+        start = ["document.querySelector('#tab-train button.primary').click()"]
+        first_point = milliseconds(page, "train-chart", start, "node.data[1].x.length")
+        row("Start training to the first point", f"{first_point:.0f} ms")
+
+
+def against_the_command_line(text: Path, threads: int, seconds: int = 20) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--seconds", seconds, "--threads", threads, "--out", Path(folder, "run"), "--json"]
+        alone = last_json(command("train", text, *flags)[2])["steps"]
+        with running_app(Path(folder, "runs")) as (address, _), chromium() as browser:
+            page = open_page(browser, address)
+            page.locator("#text-upload input[type=file]").set_input_files(text)
+            page.get_by_role("button", name="Remove this text").wait_for()
+            open_tab(page, "train")
+            page.get_by_label("Custom").check()
+            page.locator("#train-seconds input").fill(str(seconds))
+            page.get_by_role("button", name="Advanced").click()
+            page.locator("#setting-threads input").fill(str(threads))
+            page.wait_for_timeout(3000)
+            page.get_by_role("button", name="Start training").click()
+            page.wait_for_timeout(1000 * seconds)
+            status = page.locator("#train-status", has_text="Finished").inner_text()
+    watched = int(re.findall(r"([\d,]+) steps", status)[0].replace(",", ""))
+    row(
+        f"Through the page against the command line, {threads} thread(s)",
+        f"{watched / alone:.0%} of the steps",
+    )

@@ -1,0 +1,224 @@
+"""The tables of docs/performance.md: `python -m benchmarks.speed tinyshakespeare.txt tang.txt`.
+
+Run it with nothing else running. With three seeds throughout, it takes about an hour on two cores.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from benchmarks import page
+from benchmarks.harness import chromium
+from benchmarks.measure import (
+    A100_LOSS,
+    Result,
+    command,
+    print_machine,
+    row,
+    seconds_of,
+    text_of_size,
+    time_to,
+    trained,
+)
+from demo.charts.style import axis, figure
+from demo.components import PLOTLY_JS
+from nanogpt import GPT, GPTConfig, LanguageModel
+from nanogpt.device import usable_cores
+from nanogpt.tokenizer import CharTokenizer
+
+REFERENCE_SHAPE = {
+    "architecture": "classic",
+    "n_layer": 4,
+    "n_head": 4,
+    "n_embd": 128,
+    "mlp_ratio": 4,
+    "block_size": 64,
+    "batch_size": 12,
+}
+PARTS = ("shakespeare", "tang", "generation", "page", "busy", "memory", "ablation")
+
+
+def race(name: str, baseline: Result, target: float, ours: Result) -> None:
+    ratio = (
+        f"{baseline.seconds / ours.seconds:.1f}x sooner"
+        if ours.seconds < baseline.seconds
+        else f"{ours.seconds / baseline.seconds:.1f}x its time"
+    )
+    figures = (
+        f"{ours.loss:.4f} in {ours.seconds:.1f} s; reference {baseline.loss:.4f} in {baseline.seconds:.0f} s"
+    )
+    row(name, ratio if ours.loss <= target else f"NOT REACHED ({ratio})", figures)
+
+
+def shakespeare(options: argparse.Namespace) -> None:
+    text, seeds, slow = options.shakespeare, options.seeds, options.slow_seeds
+    baseline = trained(text, seeds, preset="reference")
+    fast = time_to(baseline.loss, text, baseline.seconds / 24, seeds)
+    race("Time to reference's loss, Shakespeare", baseline, baseline.loss, fast)
+    classic = time_to(baseline.loss, text, baseline.seconds / 4.1, slow, 4, **REFERENCE_SHAPE)
+    race("The same, classic at reference's size", baseline, baseline.loss, classic)
+    long = time_to(A100_LOSS, text, baseline.seconds * options.long_budget, slow, options.long_tries)
+    race(f"Time to {A100_LOSS}", baseline, A100_LOSS, long)
+    if options.plot:
+        plot(
+            {"reference": baseline, "classic, fast recipe": classic, "auto, short": fast, "auto, long": long},
+            options.plot,
+        )
+
+
+def tang(options: argparse.Namespace) -> None:
+    baseline = trained(options.tang, options.slow_seeds, preset="reference")
+    fast = time_to(baseline.loss, options.tang, baseline.seconds / 16, options.seeds, 3)
+    race("Time to reference's loss, Tang poems", baseline, baseline.loss, fast)
+
+
+@torch.inference_mode()
+def uncached(model: GPT, count: int) -> None:
+    """The tutorials' loop: the whole context goes through the model again for every token."""
+    idx = torch.zeros(1, 1, dtype=torch.long)
+    for _ in range(count):
+        logits = model(idx[:, -model.config.block_size :], last_only=True)[0][:, -1] / 0.8
+        logits[logits < logits.topk(40).values[:, -1:]] = -torch.inf
+        idx = torch.cat([idx, torch.multinomial(logits.softmax(-1), 1)], dim=1)
+
+
+def generation(_: argparse.Namespace) -> None:
+    for layers, width in ((4, 128), (6, 384)):
+        model = GPT(GPTConfig(65, n_layer=layers, n_head=layers, n_embd=width)).eval()
+        lm = LanguageModel(model, CharTokenizer("".join(map(chr, range(48, 113)))))
+        ours, theirs = (
+            seconds_of(partial(lm.generate, max_new_tokens=1000), 3),
+            seconds_of(partial(uncached, model, 1000)),
+        )
+        row(
+            f"1,000 tokens, {layers} x {width}",
+            f"{theirs / ours:.1f}x faster",
+            f"{1000 / ours:,.0f} against {1000 / theirs:,.0f} tokens/s",
+        )
+
+
+def through_the_page(options: argparse.Namespace) -> None:
+    page.responsiveness()
+    for threads in sorted({1, usable_cores()}):
+        page.against_the_command_line(options.shakespeare, threads)
+
+
+def busy(options: argparse.Namespace) -> None:
+    idle = trained(options.shakespeare, options.seeds, seconds=6)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+        try:
+            crowded = trained(options.shakespeare, options.seeds, seconds=6)
+        finally:
+            rival.kill()
+    row(
+        "Beside one busy process",
+        f"{crowded.steps / idle.steps:.0%} of the tokens",
+        f"{crowded.steps} against {idle.steps} steps",
+    )
+
+
+def memory(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for source in (options.shakespeare, options.tang):
+            small, large = (
+                command("prepare", text_of_size(source, mb, folder), "--out", folder / f"{source.stem}{mb}")
+                for mb in (10, 100)
+            )
+            row(
+                f"Preparing 100 MB of {source.name}",
+                f"{large[0]:.1f} s, {max(large[1]):.0f} MB",
+                f"10 MB: {small[0]:.1f} s",
+            )
+        _, used, _ = command("train", options.shakespeare, "--out", folder / "run")
+        third = len(used) // 3
+        row(
+            "The trainer's memory, default run",
+            f"{max(used):.0f} MB at most",
+            f"{used[third]:.0f} MB a third in, {used[2 * third]:.0f} MB two thirds in",
+        )
+
+
+def torch_muon(matrices: Any, lr: float, decay: float, _: object) -> torch.optim.Optimizer:
+    return torch.optim.Muon(matrices, lr, decay, momentum=0.9, ns_steps=3)
+
+
+def ablation(options: argparse.Namespace) -> None:
+    variants: dict[str, tuple[dict[str, Any], Any]] = {
+        "auto": ({}, nullcontext()),
+        "AdamW for Muon": ({"optimizer": "adamw"}, patch("nanogpt.trainer.wants_head_start", lambda _: True)),
+        "torch.optim.Muon for ours": ({}, patch("nanogpt.optim.Muon", torch_muon)),
+        "five Newton-Schulz steps": ({}, patch("nanogpt.optim.NEWTON_SCHULZ_STEPS", 5)),
+        "learned positions for rotary": ({"position": "learned"}, nullcontext()),
+        "GELU for squared ReLU": ({"activation": "gelu"}, nullcontext()),
+        "no query and key bias": ({}, patch("nanogpt.model.NEARBY_BIAS", 0)),
+        "no token frequencies at the start": ({}, patch("nanogpt.trainer.wants_head_start", lambda _: False)),
+        "a 4x MLP for 2x": ({"mlp_ratio": 4}, nullcontext()),
+        "classic": ({"architecture": "classic"}, nullcontext()),
+        "classic, no head start": (
+            {"architecture": "classic"},
+            patch("nanogpt.trainer.wants_head_start", lambda _: False),
+        ),
+    }
+    for name, (settings, change) in variants.items():
+        with change:
+            result = trained(options.shakespeare, options.seeds, seconds=4, **settings)
+        row(name, result.steps, f"{result.loss:.3f}")
+
+
+def plot(results: dict[str, Result], path: Path) -> None:
+    traces = [
+        {
+            "name": name,
+            "x": [e.seconds for e in result.curve[1:]],
+            "y": [e.val_loss for e in result.curve[1:]],
+            "mode": "lines+markers",
+        }
+        for name, result in results.items()
+    ]
+    axes: dict[str, Any] = {
+        "xaxis": axis("Seconds", type="log", dtick=1),
+        "yaxis": axis("Validation loss (sampled)"),
+    }
+    with chromium() as browser:
+        canvas = browser.new_page()
+        canvas.add_script_tag(path=PLOTLY_JS)
+        canvas.evaluate(
+            "(json) => Plotly.newPlot(document.body, JSON.parse(json)).then(() => 0)",
+            figure(traces, "", width=760, height=400, **axes),
+        )
+        canvas.locator(".svg-container").screenshot(path=path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shakespeare", type=lambda path: Path(path).resolve())
+    parser.add_argument("tang", type=lambda path: Path(path).resolve())
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--slow-seeds", type=int, default=3, help="for the rows that take minutes a seed")
+    parser.add_argument(
+        "--long-budget", type=float, default=2.5, help=f"the first try at {A100_LOSS}, in reference's times"
+    )
+    parser.add_argument("--long-tries", type=int, default=2)
+    parser.add_argument("--plot", type=Path, help="write loss against seconds to this PNG")
+    options = parser.parse_args()
+    print_machine()
+    trained("names", steps=2)  # torch finishes importing itself during the first run
+    parts = dict(
+        zip(PARTS, (shakespeare, tang, generation, through_the_page, busy, memory, ablation), strict=True)
+    )
+    for name in options.only:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
