@@ -91,7 +91,8 @@ class Page:
             api_name=name,
             api_visibility="undocumented",
             concurrency_limit=None,
-            queue=streams or slow is not None,  # Gradio's queue adds up to 100 ms
+            # Gradio's queue adds up to 100 ms: nothing for a button, but too much for a slider.
+            queue=streams or slow is not None or options.get("trigger_mode") == "once",
             show_progress="hidden" if slow is None else "full",
             show_progress_on=slow,
             **{"trigger_mode": "always_last", **options},

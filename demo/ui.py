@@ -12,6 +12,7 @@ from demo.components import PLOTLY_JS, STATIC, panel
 from demo.lab import Lab
 from demo.page import TABS, Page, label, translations
 from demo.tabs import attention, generate, models, text, train
+from demo.visitors import Visitor
 
 BUILDERS = {
     "text": text.TextTab,
@@ -46,8 +47,13 @@ def build(lab: Lab) -> gr.Blocks:
             for trigger in (arrived.then, page.language.input)
         ]
         page.language.input(None, page.language, js="(language) => { lab.chooseLanguage(language) }")
-        page.on(spoken, banner.masthead, outputs=[masthead], name="masthead")
+        page.on(spoken, _heading, outputs=[masthead, *page.tab.values()], name="heading")
     return blocks
+
+
+def _heading(visitor: Visitor) -> list[Any]:
+    # Gradio does not translate the name of a tab again until that tab has been opened.
+    return [banner.masthead(visitor), *(gr.update(label=visitor.say(f"tab.{name}")) for name in TABS)]
 
 
 def launch_options() -> dict[str, Any]:

@@ -58,7 +58,7 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
         traces,
         visitor.say("train.how_to_read"),
         height=350,
-        uirevision=key,
+        meta={"keep_zoom": key},
         showlegend=True,
         shapes=lines,
         annotations=notes,

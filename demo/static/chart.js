@@ -17,6 +17,13 @@ lab.draw = (node, json) => {
     if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
     layout.height = side * count;
   }
+  // A live chart keeps the user's zoom for as long as it shows the same run.
+  if (layout.meta.keep_zoom && layout.meta.keep_zoom === node.layout?.meta.keep_zoom) {
+    for (const name of ["xaxis", "yaxis"]) {
+      const { autorange, range } = node.layout[name];
+      if (autorange === false) Object.assign(layout[name], { autorange, range });
+    }
+  }
   node.setAttribute("role", "figure");
   node.setAttribute("aria-label", layout.meta.description);
   const saveAs = (format) => ({

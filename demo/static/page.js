@@ -36,6 +36,9 @@ lab.chart = (element, props, watch, pick) => {
     node.hidden = !props.value;
     if (!props.value || !node.clientWidth) return;
     await lab.loadPlotly();
+    while (node.matches(":active") || document.querySelector(".dragcover")) {
+      await new Promise(requestAnimationFrame); // redrawing under a drag would undo it
+    }
     const wanted = [node.clientWidth, document.body.className, props.value].join();
     if (wanted === drawn || !props.value || !node.clientWidth) return;
     await lab.draw(node, props.value);

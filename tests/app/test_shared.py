@@ -64,41 +64,22 @@ def test_others_see_only_what_is_built_in_or_published(address, alice):
 
 def test_every_endpoint_checks_who_is_asking(address, alice):
     """The session is Alice's, so Gradio's own check of menu choices lets her ids through. Ours must not."""
-    thief = Client(address, alice.values["identity"])
-    for endpoint in (
-        "show_text",
-        "show_train",
-        "show_generate",
-        "show_attention",
-        "show_models",
-        "list_runs",
-    ):
-        thief.call(endpoint)
-    thief.values["train-base"] = model = alice.values["models-model"]
-    thief.values["identity"] = "b" * 32
-    menus = {
-        name: thief.values[name]
-        for name in (
-            "text-choice",
-            "train-text",
-            "train-base",
-            "generate-model",
-            "attention-model",
-            "models-model",
-        )
-    }
-    refusals = set()
-    guarded = [name for name, event in thief.endpoints.items() if event["backend_fn"] and event["inputs"]]
-    # Those that redraw a menu would take her ids out of it, so they go last.
-    for endpoint in sorted(guarded, key=lambda name: name.startswith(("show_", "list_")) or "_model" in name):
-        thief.values |= {name: "" for name, value in thief.values.items() if SECRET in str(value)} | menus
+    thief, model, refusals = Client(address), alice.values["models-model"], set()
+    for endpoint in [
+        name for name, event in thief.endpoints.items() if event["backend_fn"] and event["inputs"]
+    ]:
+        for drawing in ("show_text", "show_train", "show_generate", "show_attention", "show_models"):
+            thief.call(drawing, identity=alice.values["identity"])
+        thief.values |= {
+            name: "" for name, value in thief.values.items() if SECRET in str(value) and value != model
+        }
         try:
-            thief.call(endpoint, picked=model)
+            thief.call(endpoint, picked=model, identity="b" * 32, train_base=model)
         except Refused as refusal:
             refusals |= {endpoint} if "not yours" in str(refusal) else set()
-        assert not [
-            name for name, value in thief.values.items() if SECRET in str(value) and value != model
-        ], endpoint
+        assert not [value for value in thief.values.values() if SECRET in str(value) and value != model], (
+            endpoint
+        )
     assert {
         "generate",
         "start_training",

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import chromium, running_app
+from nanogpt.runs import Run
 
 expect.set_options(timeout=20_000)
 
@@ -32,8 +33,11 @@ def page(browser, address, runs):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+    page.set_default_timeout(15_000)
     page.goto(address)
     page.wait_for_selector("#text-ids .ids")
     yield page
     context.close()
+    for run in map(Run, runs.glob("[!.]*")):  # a test that failed must not leave the worker busy
+        run.stop_file.touch()
     assert not problems

@@ -35,9 +35,13 @@ def test_upload_train_reload_generate_and_look(page, runs):
         return (plotted(page, "train-chart", "data[0].x") or [0])[-1]
 
     first = wait_until(last_step)
-    plot = page.locator("#train-chart .nsewdrag")
+    plot = page.locator("#train-chart .chart")
     plot.scroll_into_view_if_needed()
-    plot.drag_to(plot, source_position={"x": 200, "y": 50}, target_position={"x": 400, "y": 150}, force=True)
+    box = plot.bounding_box()
+    page.mouse.move(box["x"] + 200, box["y"] + 80)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 400, box["y"] + 200, steps=3)
+    page.mouse.up()
     wait_until(lambda: plotted(page, "train-chart", "layout.xaxis.autorange") is False)
     zoom, zoomed_at = plotted(page, "train-chart", "layout.xaxis.range"), last_step()
     wait_until(lambda: last_step() > max(first, zoomed_at))

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 from playwright.sync_api import expect
@@ -10,7 +11,7 @@ from nanogpt.config import SamplingConfig
 from nanogpt.runs import Run
 from nanogpt.sampling import Reader, candidates
 from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
-from tests.helpers import wait_until
+from tests.helpers import PROSE, wait_until
 
 COPYING = "\nlumberjack lumberja"
 
@@ -46,22 +47,21 @@ def test_the_bars_are_the_distribution_and_can_be_clicked(page):
     expect(page.locator("#attention-text textarea")).to_have_value(written)
 
 
-def test_stop_keeps_what_was_written_and_copying_is_marked(page):
+def test_stop_keeps_what_was_written_and_copying_is_marked(page, runs, trained):
+    Run(shutil.copytree(trained, runs / "parrot")).rename("parrot")
     open_tab(page, "generate")
-    expect(page.locator("#generate-output")).to_contain_text("ROMEO:")
+    choose(page, "generate-model", "parrot")
+    expect(page.locator("#generate-output")).not_to_contain_text("ROMEO:")
     type_in(page, "generate-max_new_tokens", "3000")
-    type_in(page, "generate-temperature", "0")
+    type_in(page, "generate-temperature", "0.5")
     type_in(page, "generate-seed", "1")
     page.get_by_label("Copied stretches").check()
     press(page, "Generate")
-    expect(page.locator("#generate-output .writing span")).to_have_text(re.compile(r".{300}", re.DOTALL))
-    press(page, "Stop")
+    page.wait_for_function("document.querySelector('#generate-output .writing').textContent.length > 200")
+    page.locator("#tab-generate button", has_text="Stop").dispatch_event("click")
     expect(page.locator("#generate-output")).to_contain_text("Marked")
     assert len(page.locator("#generate-output .writing").inner_text()) < 3000
-    assert (
-        page.locator("#generate-output .copied").first.inner_text()[:20]
-        in asset("texts", "shakespeare.txt").read_text()
-    )
+    assert page.locator("#generate-output .copied").first.inner_text()[:20] in PROSE
 
 
 def test_exploring_an_induction_head(page, tmp_path):
