@@ -11,7 +11,8 @@ from benchmarks.harness import chromium, open_page, open_tab, running_app
 from benchmarks.measure import command, last_json, row
 
 # Runs `action`, and resolves with the milliseconds until the chart has been redrawn and satisfies `ready`.
-UNTIL_DRAWN = """([chart, action, ready]) => new Promise((resolve) => {
+UNTIL_DRAWN = """([chart, action, ready]) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error(`no redraw after ${action}`)), 10000);
   const node = document.querySelector(`#${chart} .chart`);
   const set = (selector, value) => {
     const input = document.querySelector(selector);

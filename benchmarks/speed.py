@@ -30,7 +30,8 @@ from benchmarks.measure import (
 )
 from demo.charts.style import axis, figure
 from demo.components import PLOTLY_JS
-from nanogpt import GPT, GPTConfig, LanguageModel
+from nanogpt import GPT, GPTConfig, load
+from nanogpt.checkpoint import Checkpoint
 from nanogpt.device import usable_cores
 from nanogpt.tokenizer import CharTokenizer
 
@@ -93,7 +94,9 @@ def uncached(model: GPT, count: int) -> None:
 def generation(_: argparse.Namespace) -> None:
     for layers, width in ((4, 128), (6, 384)):
         model = GPT(GPTConfig(65, n_layer=layers, n_head=layers, n_embd=width)).eval()
-        lm = LanguageModel(model, CharTokenizer("".join(map(chr, range(48, 113)))))
+        with tempfile.TemporaryDirectory() as folder:
+            Checkpoint(model, CharTokenizer("".join(map(chr, range(48, 113))))).save(Path(folder, "model"))
+            lm = load(Path(folder, "model"))
         ours, theirs = (
             seconds_of(partial(lm.generate, max_new_tokens=1000), 3),
             seconds_of(partial(uncached, model, 1000)),

@@ -12,7 +12,7 @@ from nanogpt.errors import UserError
 from nanogpt.events import Failed, Finished, History
 from nanogpt.runs import Run
 
-REDRAW_SECONDS = 0.7  # the browser may share its cores with the trainer
+REDRAW_SECONDS = 1.0  # the browser may share its cores with the trainer
 FIRST_POINT_SECONDS = 0.1
 
 
@@ -80,7 +80,7 @@ def stream(
             return
         starting = runs[0].job and runs[0].job.started and not runs[0].history.evaluations
         time.sleep(
-            FIRST_POINT_SECONDS if starting else REDRAW_SECONDS * (2 if runs[0].visitor.lab.shared else 1)
+            FIRST_POINT_SECONDS if starting else REDRAW_SECONDS * (1.5 if runs[0].visitor.lab.shared else 1)
         )
         for run in runs:
             run.refresh()

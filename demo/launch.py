@@ -2,7 +2,6 @@
 
 import os
 import signal
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +17,6 @@ from nanogpt.errors import UserError
 from nanogpt.messages import say
 
 MOST_WORKERS = 8
-ZERO_GPU_SECONDS = 60  # with its margins, within the two minutes a day that an anonymous visitor has
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -38,7 +36,7 @@ def serve(
 ) -> None:
     """Train a GPT on your own text in the browser, and see how it works inside."""
     host, share = network.choose_host(host, classroom), network.wants_share_link(share)
-    shared = classroom or network.others_can_reach(host, share)
+    shared = classroom or on_zero_gpu() or network.others_can_reach(host, share)
     limits = SHARED if shared else Limits()
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
     network.bypass_proxy(host)
@@ -57,9 +55,7 @@ def serve(
     from nanogpt import pretrained
     from nanogpt.device import usable_cores
 
-    if on_zero_gpu():
-        limits = replace(limits, seconds=min(limits.seconds, ZERO_GPU_SECONDS))
-    elif shared:  # a core each: more runs finish that way than with all cores on one run
+    if shared and not on_zero_gpu():  # a core each: more runs finish that way than with all cores on one run
         workers += [ProcessWorker(polite=True) for _ in range(min(MOST_WORKERS, usable_cores()) - 1)]
     published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
     for source in published:

@@ -34,7 +34,7 @@ class Limits:
 SHARED = Limits(
     text_mb=5,
     model_mb=20,
-    seconds=60,
+    seconds=60,  # with its margins, within the two minutes a day that ZeroGPU gives anyone
     parameters=4_000_000,
     memory_mb=500,
     context=256,

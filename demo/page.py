@@ -94,7 +94,8 @@ class Page:
             # Gradio's queue adds up to 100 ms: nothing for a button, but too much for a slider.
             queue=streams or slow is not None or options.get("trigger_mode") == "once",
             show_progress="hidden" if slow is None else "full",
-            show_progress_on=slow,
+            # Even a hidden progress tracker runs a timer on every frame, so it goes to an absent component.
+            show_progress_on=self.identity if slow is None else slow,
             **{"trigger_mode": "always_last", **options},
         )
 

@@ -37,10 +37,9 @@ def pick_device(name: str | None = None) -> torch.device:
 def describe(device: torch.device) -> Machine:
     processes = int(os.environ.get("WORLD_SIZE", 1))
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
         card = torch.cuda.get_device_properties(device)
         flops = card.multi_processor_count * (2e12 if card.major >= 9 else 0.4e12)
-        return Machine("cuda", "bfloat16" if native else "float16", 1, flops * processes, processes)
+        return Machine("cuda", "bfloat16" if card.major >= 8 else "float16", 1, flops * processes, processes)
     # Without the processor's own bfloat16 instructions, it is many times slower than float32.
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return Machine(device.type, "bfloat16" if native else "float32", usable_cores(), processes=processes)

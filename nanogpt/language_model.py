@@ -113,7 +113,7 @@ def load(source: str | Path, device: str | None = None) -> LanguageModel:
         large = found.model.config.parameters > SMALL_MODEL
         target = pick_device("cpu" if device is None or (device == "auto" and not large) else device)
         found.model.to(target)
-        if large and target.type == "cpu":
+        if target.type == "cpu":
             _store_by_columns(found.model)
     return LanguageModel(found.model, found.tokenizer, found.info)
 

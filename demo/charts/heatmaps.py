@@ -143,6 +143,7 @@ def _axes(seen: Attention, number: str, side: int, x_title: str, y_title: str | 
     # Positions are numbers with names: as categories, the two l's of "hello" would merge.
     ticks: dict[str, Any] = {"tickvals": list(range(count)), "ticktext": labels, "ticks": ""}
     ticks |= {"showgrid": False, "constrain": "domain", "tickfont": {"size": size, "color": INK}}
+    ticks["ticklabeloverflow"] = "allow"  # or Plotly measures every label on each redraw
     top: dict[str, Any] = {"side": "top", "tickangle": -90 if room > size else 0, "constraintoward": "left"}
     left: dict[str, Any] = {"scaleanchor": f"x{number}", "constraintoward": "top"}
     return {
