@@ -61,7 +61,7 @@ def race(name: str, baseline: Result, target: float, ours: Result) -> None:
 
 def shakespeare(options: argparse.Namespace) -> None:
     text, seeds, slow = options.shakespeare, options.seeds, options.slow_seeds
-    baseline = trained(text, seeds, preset="reference")
+    baseline = trained(text, slow, preset="reference")
     fast = time_to(baseline.loss, text, baseline.seconds / 24, seeds)
     race("Time to reference's loss, Shakespeare", baseline, baseline.loss, fast)
     classic = time_to(baseline.loss, text, baseline.seconds / 4.1, slow, 4, **REFERENCE_SHAPE)

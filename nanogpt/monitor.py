@@ -46,6 +46,8 @@ class Monitor:
         self.evaluation_tokens = min(FINAL_TOKENS, max(1024, int(tokens * EVALUATION_SHARE)))
         self.evaluated_step, self.evaluated_fraction = trainer.step, fraction
         self.evaluations_past_best = 0
+        # Evaluating and saving a model of GPT-2's size takes as long as several steps.
+        self.evaluations = EVALUATIONS if record.model.parameters <= SMALL_MODEL else EVALUATIONS // 4
         self.snapshots_due = [due for due in SNAPSHOT_FRACTIONS if due > fraction or trainer.step == 0]
         self.next_sample = 0.0
         self.next_save = clock.now() + SAVE_SECONDS
@@ -62,7 +64,7 @@ class Monitor:
             self.snapshots_due = [due for due in self.snapshots_due if due > fraction]
             self._snapshot()
         doubled = step >= max(10, 2 * self.evaluated_step)
-        if step == 0 or doubled or fraction >= self.evaluated_fraction + 1 / EVALUATIONS:
+        if step == 0 or doubled or fraction >= self.evaluated_fraction + 1 / self.evaluations:
             self.evaluated_fraction = fraction
             evaluated = self._evaluate()
             best = self.best.val_loss if self.best and self.best.val_loss is not None else math.inf

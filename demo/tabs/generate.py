@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,7 +124,7 @@ class GenerateTab:
         draft, lm = request.draft, request.loaded.lm
         choices, pause = sample(lm.model, draft.tokens, request.settings), 0.0  # the first token at once
         while request.desk.draft is draft and not draft.stopped:
-            with _turn:
+            with _turn if pause else nullcontext():
                 request.loaded.take_cores()
                 until = time.perf_counter() + pause
                 for choice in choices:
