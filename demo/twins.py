@@ -86,5 +86,6 @@ def _portrait(visitor: Visitor, twin: str, followed: Followed) -> tuple[str, str
     scores = head_scores(loaded.lm)["previous" if twin == "masked" else "next"]
     layer, head = divmod(int(scores.argmax()), loaded.config.n_head)
     caption = visitor.say(f"twins.{twin}_writes", loss=loaded.lm.info.val_loss)
-    writing = markup.join([markup.heading(caption), markup.writing(followed.history.samples[-1].text)])
+    sample = loaded.lm.generate(SENTENCE, max_new_tokens=120, seed=0).replace("\n", markup.visible("\n"))
+    writing = markup.join([markup.heading(caption), markup.writing(sample)])
     return heatmap(visitor, loaded.attention(SENTENCE), layer, head, side=360), writing

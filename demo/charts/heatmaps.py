@@ -115,13 +115,17 @@ def _cells(visitor: Visitor, values: np.ndarray, quantity: str) -> dict[str, Any
 
 
 def _mask(visitor: Visitor, seen: Attention, caption: str) -> list[dict[str, Any]]:
-    """A hatched staircase over the future, with its name on it."""
+    """A hatched staircase over the future, with its name on it. Without the mask, only its edge."""
     count = len(seen.tokens)
-    if not seen.causal_mask or count < 2:
+    if count < 2:
         return []
     edges = np.repeat(np.arange(count) - 0.5, 2)
     x, y = [*(edges[:-1] + 1)[:-1], count - 0.5, count - 0.5, 0.5], [*edges[1:-1], count - 1.5, -0.5, -0.5]
     quiet = {"type": "scatter", "hoverinfo": "skip"}
+    if not seen.causal_mask:
+        return [
+            quiet | {"x": x[:-3], "y": y[:-3], "mode": "lines", "line": {"color": "#f59e0b", "width": 1.5}}
+        ]
     hatching = {"shape": "/", "size": 9, "solidity": 0.12, "fgcolor": CUT, "bgcolor": PAPER}
     stairs = quiet | {
         "x": x,

@@ -7,15 +7,18 @@ lab.draw = (node, json) => {
   const figure = JSON.parse(json, twins && ((_, value) => (typeof value === "string" && Object.hasOwn(twins, value) ? twins[value] : value)));
   const { layout } = figure;
   layout.width = node.clientWidth;
-  if (layout.meta.square && layout.width < 300 * layout.meta.square + 160) {
+  if (layout.meta.square && layout.width < 200 * layout.meta.square + 260) {
     // On a narrow screen, square pictures stack and shrink.
     const count = layout.meta.square;
     const side = Math.min(layout.width, layout.height);
     for (const [name, axis] of Object.entries(layout)) {
-      if (/^[xy]axis/.test(name)) axis.tickfont.size *= side / layout.height;
+      if (/^[xy]axis/.test(name)) axis.tickfont.size = Math.min(axis.tickfont.size, (side - (count > 1 ? 60 : 110)) / axis.tickvals.length);
     }
     if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
     layout.height = side * count;
+  } else if (!layout.meta.square && layout.xaxis?.tickvals) {
+    const { tickfont, tickvals } = layout.xaxis;
+    tickfont.size = Math.min(tickfont.size, (layout.width - 60) / tickvals.length);
   }
   // A live chart keeps the user's zoom for as long as it shows the same run.
   if (layout.meta.keep_zoom && layout.meta.keep_zoom === node.layout?.meta.keep_zoom) {
