@@ -10,8 +10,15 @@ import pytest
 
 from benchmarks.harness import Client, running_app
 
-# There is no GPU to attach, so the forked worker trains on the CPU.
-NO_REAL_GPU = "import spaces.zero.torch as gpu; gpu.init = gpu.move = lambda *_, **__: None"
+# `spaces` expects a CUDA build of torch and a GPU to attach. Here, its forked worker trains on the CPU.
+NO_REAL_GPU = """
+import torch
+torch.version.cuda = torch.version.cuda or "12.8"
+torch._C._cuda_init = getattr(torch._C, "_cuda_init", None)
+torch.cuda._is_in_bad_fork = bool
+import spaces.zero.torch as gpu
+gpu.init = gpu.move = lambda *_, **__: None
+"""
 GRANT = {"idle": True, "nvidiaIndex": 0, "nvidiaUUID": "none", "allowToken": "token"}
 
 

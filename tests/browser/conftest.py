@@ -33,6 +33,12 @@ def page(browser, address, runs):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+
+    def forgive_the_page_that_left():
+        # Gradio cuts its own stream when a page unloads, and logs that as two errors.
+        problems[:] = [p for p in problems if not str(p).startswith(("AbortError", "Unexpected error Conn"))]
+
+    page.on("load", forgive_the_page_that_left)
     page.set_default_timeout(15_000)
     page.goto(address)
     page.wait_for_selector("#text-ids .ids")
