@@ -46,18 +46,21 @@ class Jobs:
                 raise UserError("one_at_a_time")
             self.limits.check("queue", len(self._jobs) + 1)
             self._jobs[owner] = job
+        ready: list[Run] = []
         try:
-            runs, seconds = make()
+            runs, job.seconds = make()
             for run in runs:
                 self.failures.pop(run.folder, None)
                 run.stop_file.unlink(missing_ok=True)
-            job.seconds, job.runs = seconds, runs
+            ready = runs
         finally:
             with self._changed:
-                if not job.runs or job.cancelled:
+                if ready and not job.cancelled:
+                    job.runs = ready
+                    self._changed.notify_all()
+                else:
                     del self._jobs[owner]
-                self._changed.notify_all()
-        return runs
+        return ready
 
     def job_of(self, owner: Path) -> Job | None:
         return self._jobs.get(owner)
@@ -84,10 +87,6 @@ class Jobs:
                         run.stop_file.touch()
                 elif job.runs:
                     del self._jobs[owner]
-
-    def close(self) -> None:
-        for worker in self.workers:
-            worker.close()
 
     def _next(self) -> Job | None:
         return next((job for job in self._jobs.values() if job.runs and not job.started), None)

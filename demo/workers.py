@@ -14,8 +14,6 @@ GPU_MARGIN = 15  # seconds beyond a run's time limit, for starting up and saving
 class Worker(Protocol):
     def work(self, folder: str, time_limit: float) -> dict[str, Any] | None: ...
 
-    def close(self) -> None: ...
-
 
 class ProcessWorker:
     def __init__(self, polite: bool) -> None:
@@ -41,15 +39,9 @@ class ProcessWorker:
 
     def _restart(self) -> None:
         self.process.kill()
-        self.close()
+        with suppress(OSError, ValueError):
+            self.process.communicate()  # closes its pipes, and waits for it
         self.process = self._start()
-
-    def close(self) -> None:
-        """Closing its input makes the worker save its run and leave."""
-        assert self.process.stdin
-        with suppress(OSError):
-            self.process.stdin.close()
-        self.process.wait()
 
 
 def on_zero_gpu() -> bool:
@@ -74,6 +66,3 @@ class ZeroGpuWorker:
         except gr.Error as error:
             spent = any(word in f"{error.title} {error.message}".lower() for word in ("quota", "credits"))
             return {"key": "gpu_quota" if spent else "gpu_unavailable", "values": {}}
-
-    def close(self) -> None:
-        """There is no process of ours to end."""

@@ -4,8 +4,9 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        for _ in range(20):  # Windows refuses for as long as another process is reading the old file
+            with suppress(PermissionError):
+                partial.replace(path)
+                return
+            time.sleep(0.05)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
