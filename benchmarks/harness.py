@@ -129,10 +129,10 @@ class Client:
 
     def _queued(self, body: dict[str, Any]) -> Iterator[list[Any]]:
         # Gradio has one stream a session, so a Client makes one queued call at a time.
-        event_id, so_far = (
-            self.http.post("/queue/join", json=body).raise_for_status().json()["event_id"],
-            None,
-        )
+        joined = self.http.post("/queue/join", json=body)
+        if joined.is_error:
+            raise Refused(joined.text)
+        event_id, so_far = joined.json()["event_id"], None
         with self.http.stream("GET", "/queue/data", params={"session_hash": self.session}) as response:
             for line in response.iter_lines():
                 message = json.loads(line.removeprefix("data:") or "{}")

@@ -1,12 +1,9 @@
 """The two surfaces that results appear on: a Plotly chart, and a panel of markup."""
 
-import re
-import secrets
 from pathlib import Path
 
 import gradio as gr
 import plotly
-from gradio.utils import get_upload_folder
 
 STATIC = Path(__file__).resolve().parent / "static"
 PLOTLY_JS = Path(plotly.__file__).resolve().parent / "package_data" / "plotly.min.js"
@@ -22,10 +19,3 @@ def panel(name: str) -> gr.HTML:
     """Takes markup from demo.markup. A click on anything with data-pick is a `pick` event."""
     script = "lab.panel(element, (value) => trigger('pick', {value}))"
     return gr.HTML("", js_on_load=script, elem_id=name, apply_default_css=False)
-
-
-def download_path(name: str, suffix: str) -> Path:
-    """Where to write a file for the browser to fetch: unguessable, and under a name safe to save."""
-    folder = Path(get_upload_folder(), secrets.token_hex(16))
-    folder.mkdir(parents=True)
-    return folder / ((re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "model") + suffix)

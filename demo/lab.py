@@ -11,6 +11,7 @@ from pathlib import Path
 from demo.jobs import Jobs
 from demo.limits import Limits
 from demo.loaded import ModelCache
+from nanogpt.device import Machine
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Lab:
     shared: bool
     limits: Limits
     jobs: Jobs
+    machine: Machine  # that trains
     published: list[str] = field(default_factory=list)
     address: str | None = None  # on the local network, for a class to join at
     models: ModelCache = field(default_factory=ModelCache)

@@ -3,20 +3,20 @@
 import os
 import signal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
 from demo import network
-from demo.limits import SHARED, Limits
+from demo.limits import limits_for
 from demo.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
 from nanogpt import builtin
 from nanogpt.cli import run_app
 from nanogpt.errors import UserError
 from nanogpt.messages import say
 
-MOST_WORKERS = 8
+MOST_WORKERS, MOST_WORKERS_ON_A_GPU = 8, 2
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -33,17 +33,17 @@ def serve(
     publish: Annotated[
         list[str] | None, Option(help="Let all visitors use this model. May be repeated.")
     ] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="What trains.")] = "auto",
 ) -> None:
     """Train a GPT on your own text in the browser, and see how it works inside."""
     host, share = network.choose_host(host, classroom), network.wants_share_link(share)
     shared = classroom or on_zero_gpu() or network.others_can_reach(host, share)
-    limits = SHARED if shared else Limits()
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
     network.bypass_proxy(host)
     runs.mkdir(parents=True, exist_ok=True)
 
     # The first worker warms up while this process does its own slow imports.
-    workers: list[Worker] = [ZeroGpuWorker() if on_zero_gpu() else ProcessWorker(polite=shared)]
+    workers: list[Worker] = [ZeroGpuWorker(device) if on_zero_gpu() else ProcessWorker(device, shared)]
 
     import segno
     from starlette.middleware import Middleware
@@ -51,17 +51,20 @@ def serve(
     from demo import library, ui
     from demo.jobs import Jobs
     from demo.lab import Lab
-    from demo.uploads import UploadLimit
+    from demo.uploads import UploadGuard
     from nanogpt import pretrained
-    from nanogpt.device import usable_cores
+    from nanogpt.device import describe, pick_device, usable_cores
 
+    machine = describe(pick_device(device))
+    limits = limits_for(shared, machine.device)
     if shared and not on_zero_gpu():  # a core each: more runs finish that way than with all cores on one run
-        workers += [ProcessWorker(polite=True) for _ in range(min(MOST_WORKERS, usable_cores()) - 1)]
+        count = min(usable_cores(), MOST_WORKERS if machine.device == "cpu" else MOST_WORKERS_ON_A_GPU)
+        workers += [ProcessWorker(device, polite=True) for _ in range(count - 1)]
     published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
     for source in published:
         if library.public_entry("", source).needs_download:
             pretrained.download(source)
-    lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), published)
+    lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), machine, published)
     if shared:
         lab.keep_sweeping()
 
@@ -76,7 +79,7 @@ def serve(
             max_threads=400,  # each page that follows a run holds one, asleep
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
             state_session_capacity=2000,
-            app_kwargs={"middleware": [Middleware(UploadLimit, limits.uploads_mb)] if shared else []},
+            app_kwargs={"middleware": [Middleware(UploadGuard, limits)] if shared else []},
             **ui.launch_options(),
         )
     except OSError as error:

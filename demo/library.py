@@ -1,13 +1,9 @@
 """The models that a visitor may use. The page knows them by id, and only this file turns ids into paths."""
 
-import json
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-
-import numpy as np
 
 from demo import texts
 from demo.loaded import Loaded
@@ -100,34 +96,12 @@ def training_text(visitor: Visitor, entry: Entry) -> Dataset | None:
     return entry.run.dataset() if entry.own and entry.run and entry.run.data_folder.is_dir() else None
 
 
-def examples(visitor: Visitor, entry: Entry, purpose: str) -> list[str]:
-    """Good texts to start from, for `generate` or for `attention`."""
-    if entry.file is None:
-        return _written_examples()["gpt2"][purpose]
-    if entry.id.startswith("builtin/"):
-        return _written_examples()[entry.id.removeprefix("builtin/")][purpose]
-    if dataset := training_text(visitor, entry):
-        passage = dataset.tokenizer.decode(np.array(dataset.val[:3000])).replace("\ufffd", "")
-    else:
-        passage = open_model(visitor, entry).lm.generate(max_new_tokens=150, seed=0)
-    length = {"generate": 12, "attention": 28}[purpose] // (
-        1 if passage.isascii() or purpose == "attention" else 2
-    )
-    starts = [
-        passage.find("\n", len(passage) * third // 3) + 1 or len(passage) * third // 3 for third in range(3)
-    ]
-    return list(dict.fromkeys(filter(None, (passage[start:].lstrip()[:length] for start in starts)))) or [
-        passage[:length]
-    ]
-
-
 def add_upload(visitor: Visitor, path: Path) -> Entry:
     size_mb = path.stat().st_size / 1e6
     visitor.lab.limits.check("model_mb", size_mb)
     visitor.reserve(size_mb)
     config = read_checkpoint(path).model.config
-    visitor.lab.limits.check("parameters", config.parameters)
-    visitor.lab.limits.check("context", config.block_size)
+    visitor.lab.limits.check_model(config)
     target = unused_folder(visitor.folder, path.name)
     with new_folder(target) as folder:
         shutil.copyfile(path, Run(folder).model_file)
@@ -200,8 +174,3 @@ def _changeable(entry: Entry) -> Path:
     if not entry.own:
         raise UserError("read_only", name=entry.name)
     return Path(entry.source).parent
-
-
-@cache
-def _written_examples() -> dict[str, dict[str, list[str]]]:
-    return json.loads(builtin.asset("examples.json").read_bytes())

@@ -1,8 +1,9 @@
 """How much one visitor may ask for. Each limit is checked on the server, before any work."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from nanogpt.config import GPTConfig
 from nanogpt.errors import UserError
 
 
@@ -16,6 +17,7 @@ class Limits:
     parameters: float = math.inf
     memory_mb: float = math.inf
     context: float = math.inf
+    heads: float = math.inf  # over all layers: each is a picture to draw
     prompt: int = 20_000  # characters
     output: int = 3000  # tokens
     window: int = 128  # tokens in a heatmap
@@ -30,6 +32,11 @@ class Limits:
         if asked > limit:
             raise UserError(f"limit.{name}", asked=math.ceil(asked), limit=limit)
 
+    def check_model(self, model: GPTConfig) -> None:
+        self.check("parameters", model.parameters)
+        self.check("context", model.block_size)
+        self.check("heads", model.n_layer * model.n_head)
+
 
 SHARED = Limits(
     text_mb=5,
@@ -38,6 +45,7 @@ SHARED = Limits(
     parameters=4_000_000,
     memory_mb=500,
     context=256,
+    heads=64,
     prompt=2000,
     output=1000,
     window=64,
@@ -47,3 +55,9 @@ SHARED = Limits(
     uploads_mb=2000,
     keep_hours=24,
 )
+# `auto` gives a GPU larger models and batches, and the memory that they take is the GPU's.
+SHARED_GPU = replace(SHARED, parameters=8_000_000, model_mb=40, memory_mb=4000, visitor_mb=500)
+
+
+def limits_for(shared: bool, device: str) -> Limits:
+    return (SHARED_GPU if device == "cuda" else SHARED) if shared else Limits()

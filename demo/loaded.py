@@ -8,7 +8,7 @@ from pathlib import Path
 import nanogpt
 from nanogpt.attention import HeadLabel, label_heads
 from nanogpt.device import usable_cores, use_threads
-from nanogpt.language_model import SMALL_MODEL, LanguageModel
+from nanogpt.language_model import LanguageModel
 
 MOST_MODELS = 48
 MOST_PARAMETERS = 150_000_000
@@ -29,7 +29,7 @@ class Loaded:
 
     def take_cores(self) -> None:
         """Call on the thread that will compute. A small model gains nothing from a second core."""
-        use_threads(usable_cores() if self.config.parameters > SMALL_MODEL else 1)
+        use_threads(usable_cores() if self.config.large else 1)
 
 
 class ModelCache:

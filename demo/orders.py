@@ -2,14 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 from demo import library, texts
 from demo.visitors import Visitor
 from nanogpt.config import GPTConfig, TokenizerConfig, TrainConfig, chosen_settings, part_for
 from nanogpt.cost import step_seconds, training_bytes
-from nanogpt.device import Machine, describe, pick_device
+from nanogpt.device import Machine, pick_device
 from nanogpt.errors import UserError
 from nanogpt.new_run import create_run
 from nanogpt.planning import make_plan
@@ -33,17 +32,13 @@ class Order:
 class Plan:
     model: GPTConfig
     training: TrainConfig
+    machine: Machine
 
     @property
     def seconds(self) -> float:
-        machine = replace(this_machine(), threads=self.training.threads, precision=self.training.precision)
+        machine = replace(self.machine, threads=self.training.threads, precision=self.training.precision)
         step = step_seconds(self.model, self.training.batch_size * self.model.block_size, machine)
         return self.training.seconds or step * (self.training.steps or 0)
-
-
-@cache
-def this_machine() -> Machine:
-    return describe(pick_device())
 
 
 def preview(visitor: Visitor, order: Order) -> Plan:
@@ -58,11 +53,10 @@ def preview(visitor: Visitor, order: Order) -> Plan:
     elif tokens.tokenizer == "bpe":
         vocab_size = tokens.bpe_size
     text = replace(dataset.info, vocab_size=vocab_size)
-    plan = Plan(*make_plan(text, this_machine(), order.preset, settings, base.config if base else None))
-    limits = visitor.lab.limits
-    limits.check("parameters", plan.model.parameters)
-    limits.check("context", plan.model.block_size)
-    limits.check("memory_mb", training_bytes(plan.model, plan.training) / 1e6)
+    machine, limits = visitor.lab.machine, visitor.lab.limits
+    plan = Plan(*make_plan(text, machine, order.preset, settings, base.config if base else None), machine)
+    limits.check_model(plan.model)
+    limits.check("memory_mb", training_bytes(plan.model, plan.training, machine.device) / 1e6)
     limits.check("seconds", plan.seconds)
     return plan
 
@@ -82,7 +76,7 @@ def resume(visitor: Visitor, run: Run) -> None:
         raise UserError("run_busy", name=run.record.name)
     history = run.history()
     done = history.progress[-1].fraction if history.progress else 0.0
-    seconds = Plan(run.record.model, run.record.training).seconds * (1 - done)
+    seconds = Plan(run.record.model, run.record.training, visitor.lab.machine).seconds * (1 - done)
     visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds))
 
 
@@ -110,12 +104,15 @@ def _create(visitor: Visitor, order: Order) -> Run:
     taken = {entry.name for entry in library.entries(visitor)}
     stem = order.name or dataset.info.name.removesuffix(".txt")[:60]
     name = next(f"{stem} {n}" for n in range(1, len(taken) + 2) if f"{stem} {n}" not in taken)
-    return create_run(
+    run = create_run(
         dataset.folder,
         unused_folder(visitor.folder, dataset.info.name),
-        pick_device(),
+        pick_device(visitor.lab.machine.device),
         preset=order.preset,
         init_from=base.source if base else None,
         name=name,
         **_settings(visitor, order),
     )
+    if base:  # by the name that the visitor knows it by, not its file's
+        run.write_record(replace(run.record, init_from=base.name))
+    return run

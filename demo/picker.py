@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from demo import library, markup
 from demo.components import panel
+from demo.examples import examples_for
 from demo.page import Page, label
 from demo.visitors import Visitor
 from nanogpt import pretrained
@@ -54,7 +55,7 @@ class Picker:
             if before == UNTRAINED and not sent and visitor.recall("untrained_over") == model_id:
                 model_id = UNTRAINED
         entry = None if model_id == UNTRAINED else library.find(visitor, model_id)
-        examples = library.examples(visitor, entry, self.tab) if entry else ["hello", "寻寻觅觅，冷冷清清"]
+        examples = examples_for(visitor, entry, self.tab) if entry else ["hello", "寻寻觅觅，冷冷清清"]
         # Only an example gives way to another model's. What the user typed stays.
         stale = (text or "") in offered and text not in examples
         new_text = sent.pop(self.tab, examples[0] if stale else gr.skip())

@@ -65,7 +65,9 @@ def originals(visitor: Visitor, text_id: str) -> list[Path]:
 
 
 def remove(visitor: Visitor, text_id: str) -> None:
-    shutil.rmtree(_folder(visitor, text_id))  # runs have their own copy
+    folder = _folder(visitor, text_id)
+    # Runs have their own links to the token files. While one is training, Windows will not delete those.
+    shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}")), ignore_errors=True)
 
 
 def _folder(visitor: Visitor, text_id: str) -> Path:

@@ -26,7 +26,9 @@ class Twins:
     def __init__(self, page: Page) -> None:
         with gr.Accordion(label("twins.title"), open=False, elem_id="twins") as fold:
             gr.Markdown(label("twins.idea"))
-            self.button = gr.Button(label("twins.train"), size="md", elem_classes="onward")
+            with gr.Row():
+                self.button = gr.Button(label("twins.train"), size="md", scale=0, elem_classes="onward")
+                self.stop = gr.Button(label("stop"), size="md", scale=0, visible=False)
             self.status = panel("twins-status")
             with gr.Row():
                 with gr.Column(min_width=280):
@@ -37,7 +39,8 @@ class Twins:
                         self.pictures.append(chart(f"twins-{twin}"))
                         self.writings.append(panel(f"twins-{twin}-writing"))
         started = page.on(self.button.click, self.start, name="train_twins", trigger_mode="once")
-        view = [self.button, self.status, self.curves, *self.pictures, *self.writings]
+        page.on(self.stop.click, lambda visitor: visitor.lab.jobs.cancel(visitor.folder), name="stop_twins")
+        view = [self.button, self.stop, self.status, self.curves, *self.pictures, *self.writings]
         starts = [started.success, fold.expand, page.redraw["attention"].change]
         page.on(
             starts, self.follow, [gr.State(Watcher())], view, name="follow_twins", trigger_mode="multiple"
@@ -70,6 +73,7 @@ class Twins:
         unfinished = [each for each in pair if not each.history.finished]
         view = {
             self.button: gr.update(interactive=not pair[0].active),
+            self.stop: gr.update(visible=pair[0].active),
             self.status: unfinished[0].status()
             if unfinished
             else tag("p", "verdict", visitor.say("twins.moral")),

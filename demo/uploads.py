@@ -1,26 +1,53 @@
-"""A limit on uploads that Gradio is holding. It limits each file, but not how many there are."""
+"""Checks on what visitors send, which have to come before Gradio takes it in."""
 
 import asyncio
+import json
+from contextlib import suppress
 from pathlib import Path
 
 from gradio.utils import get_upload_folder
-from starlette.responses import PlainTextResponse
+from gradio_client.utils import is_file_obj_with_meta, is_http_url_like, traverse
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demo.lab import megabytes
-from nanogpt.messages import LANGUAGES, say
+from demo.limits import Limits
+from nanogpt.errors import UserError
+from nanogpt.messages import LANGUAGES
+
+JSON_GROWTH = 6  # a byte of text takes up to this many in JSON
 
 
-class UploadLimit:
-    def __init__(self, app: ASGIApp, most_mb: float) -> None:
-        self.app, self.most_mb = app, most_mb
+class UploadGuard:
+    def __init__(self, app: ASGIApp, limits: Limits) -> None:
+        self.app, self.limits = app, limits
+        self.guarded = BaseHTTPMiddleware(app, self._guard)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"].endswith("/upload"):
-            incoming = int(dict(scope["headers"]).get(b"content-length", 0)) / 1e6
-            if await asyncio.to_thread(megabytes, Path(get_upload_folder())) + incoming > self.most_mb:
-                words = " ".join(
-                    say("error.uploads_full", language, limit=self.most_mb) for language in LANGUAGES
-                )
-                return await PlainTextResponse(words, status_code=507)(scope, receive, send)
-        await self.app(scope, receive, send)
+        await (self.guarded if scope.get("method") == "POST" else self.app)(scope, receive, send)
+
+    async def _guard(self, request: Request, go_on: RequestResponseEndpoint) -> Response:
+        try:
+            await self._check(request)
+        except UserError as error:
+            return PlainTextResponse(" ".join(map(error.message, LANGUAGES)), status_code=400)
+        return await go_on(request)
+
+    async def _check(self, request: Request) -> None:
+        size_mb = int(request.headers.get("content-length", 0)) / 1e6
+        if request.url.path.endswith("/upload"):  # Gradio limits each file, but not how many there are
+            held_mb = await asyncio.to_thread(megabytes, Path(get_upload_folder()))
+            if held_mb + size_mb > self.limits.uploads_mb:
+                raise UserError("uploads_full", limit=self.limits.uploads_mb)
+            return
+        self.limits.check("text_mb", size_mb / JSON_GROWTH)
+        with suppress(json.JSONDecodeError, UnicodeDecodeError):  # not JSON, which Gradio refuses itself
+            traverse(json.loads(await request.body()), _refuse_link, is_file_obj_with_meta)
+
+
+def _refuse_link(file: dict[str, str]) -> None:
+    """Gradio would download a file that is given as a link, however large it is."""
+    if is_http_url_like(file["path"]):
+        raise UserError("no_links")

@@ -3,8 +3,8 @@
 It stays alive between runs because importing torch takes longer than a short run does.
 """
 
+import importlib
 import json
-import os
 import queue
 import signal
 import sys
@@ -12,8 +12,11 @@ import tempfile
 import threading
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 import nanogpt
 from nanogpt.errors import UserError
@@ -21,13 +24,15 @@ from nanogpt.errors import UserError
 app_is_gone = threading.Event()
 
 
-def work(folder: str, time_limit: float) -> dict[str, Any] | None:
+def work(folder: str, time_limit: float, device: str) -> dict[str, Any] | None:
     """Train a run until it ends, or is paused at the time limit. Returns its error, if any."""
     deadline = time.monotonic() + time_limit
+
+    def should_stop() -> bool:
+        return app_is_gone.is_set() or time.monotonic() > deadline
+
     try:
-        for _ in nanogpt.train(
-            out=folder, resume=True, should_stop=lambda: app_is_gone.is_set() or time.monotonic() > deadline
-        ):
+        for _ in nanogpt.train(out=folder, resume=True, device=device, should_stop=should_stop):
             pass  # the events are in the run's log, where the page reads them
     except UserError as error:
         return {"key": error.key, "values": error.values}
@@ -37,17 +42,21 @@ def work(folder: str, time_limit: float) -> dict[str, Any] | None:
     return None
 
 
-def warm_up() -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        list(nanogpt.train("names", Path(folder, "run"), steps=2, threads=1))
+def warm_up(device: str) -> None:
+    """Load every library that a run needs. Whatever goes wrong here is reported by the first real run."""
+    importlib.import_module("tokenizers")
+    with suppress(UserError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        list(nanogpt.train("names", Path(folder, "run"), device=device, steps=2, threads=1))
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C ends the app, and that ends this tidily
-    if "--polite" in sys.argv and hasattr(os, "nice"):
-        os.nice(10)  # answering visitors comes before training
+    device = sys.argv[1]
+    if "--polite" in sys.argv:  # answering visitors comes before training
+        with suppress(psutil.AccessDenied):  # the priority is lower still
+            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     answers, sys.stdout = sys.stdout, sys.stderr
-    warm_up()  # before the listener starts: on Windows, a thread reading stdin stalls loading a library
+    warm_up(device)  # before the listener starts: on Windows, a thread reading stdin stalls loading a library
     orders: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
@@ -58,7 +67,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while order := orders.get():
-        answer = work(**json.loads(order))
+        answer = work(**json.loads(order), device=device)
         if not app_is_gone.is_set():
             print(json.dumps(answer), file=answers, flush=True)
 

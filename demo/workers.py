@@ -16,12 +16,12 @@ class Worker(Protocol):
 
 
 class ProcessWorker:
-    def __init__(self, polite: bool) -> None:
-        self.polite = polite
+    def __init__(self, device: str, polite: bool) -> None:
+        self.device, self.polite = device, polite
         self.process = self._start()
 
     def _start(self) -> "subprocess.Popen[str]":
-        command = [sys.executable, "-m", "demo.worker", *(["--polite"] if self.polite else [])]
+        command = [sys.executable, "-m", "demo.worker", self.device, *(["--polite"] if self.polite else [])]
         home = Path(__file__).resolve().parent.parent
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=home)
 
@@ -51,18 +51,19 @@ def on_zero_gpu() -> bool:
 class ZeroGpuWorker:
     """ZeroGPU lends a GPU for the length of one call, charged to the visitor who caused it."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: str) -> None:
         import spaces  # before torch starts CUDA
 
         from demo.worker import work
 
-        self.on_gpu = spaces.GPU(work, duration=lambda folder, time_limit: int(time_limit + GPU_MARGIN))
+        self.device = device
+        self.on_gpu = spaces.GPU(work, duration=lambda _, time_limit, __: int(time_limit + GPU_MARGIN))
 
     def work(self, folder: str, time_limit: float) -> dict[str, Any] | None:
         import gradio as gr
 
         try:
-            return self.on_gpu(folder, time_limit)
+            return self.on_gpu(folder, time_limit, self.device)
         except gr.Error as error:
             spent = any(word in f"{error.title} {error.message}".lower() for word in ("quota", "credits"))
             return {"key": "gpu_quota" if spent else "gpu_unavailable", "values": {}}

@@ -90,7 +90,7 @@ def head_scores(source: Checkpoint) -> dict[str, np.ndarray]:
     repeated = _repeated_probe(config.vocab_size, length)
     # A model with a small vocabulary knows one kind of text, so its own writing is the fair probe.
     # A large model takes too long to write, and behaves on random tokens as it does elsewhere.
-    if config.parameters < 20_000_000:
+    if not config.large:
         writing = SamplingConfig(max_new_tokens=2 * length, temperature=1.0, seed=0)
         usual = np.reshape([c.token for c in sample(model, [source.info.start_token], writing)], (2, length))
     else:

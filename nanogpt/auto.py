@@ -65,7 +65,7 @@ def settings_for(
     by_clock = chosen.get("seconds", math.inf) / step_seconds(model, batch_size * model.block_size, machine)
     steps = max(1, min(most_steps, by_clock)) if "seconds" in chosen else most_steps
 
-    optimizer = chosen.get("optimizer", "adamw" if base and model.parameters > 20e6 else "muon")
+    optimizer = chosen.get("optimizer", "adamw" if base and model.large else "muon")
     rate = chosen.get("learning_rate", _learning_rate(optimizer, model, steps, fine_tuning=base is not None))
     # Weight decay is the guard against memorising, so it grows with the passes that will be made.
     shrink_a_pass = min(0.75, 0.13 * steps / steps_a_pass)

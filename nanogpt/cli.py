@@ -3,6 +3,7 @@
 import inspect
 import io
 import json
+import os
 import signal
 import sys
 import threading
@@ -99,13 +100,18 @@ def train(
         stop.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
 
+    def catch_signals() -> None:
+        signal.signal(signal.SIGINT, ask_to_stop)
+        signal.signal(signal.SIGTERM, ask_to_stop)
+
     def listen(event: Any) -> Any:
         # Only once there is a run to save: until then, Ctrl-C should simply end the program.
         if type(event).__name__ == "Started":
-            signal.signal(signal.SIGINT, ask_to_stop)
-            signal.signal(signal.SIGTERM, ask_to_stop)
+            catch_signals()
         return event
 
+    if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
+        catch_signals()
     options = given(settings | {"preset": preset, "init_from": init_from, "encoding": encoding})
     events = nanogpt.train(text, out, resume=resume, device=device, should_stop=stop.is_set, **options)
     ending = (print_json if as_json else show_progress)(map(listen, events))

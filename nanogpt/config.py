@@ -103,6 +103,11 @@ class GPTConfig(Settings):
         blocks = self.n_layer * (2 * norm + matrices + biases)
         return self.vocab_size * width + positions + blocks + norm + own_head
 
+    @property
+    def large(self) -> bool:
+        """Nearer to GPT-2 than to a classroom model: writing with it, or saving it, takes real time."""
+        return self.parameters > 20_000_000
+
 
 @dataclass(frozen=True)
 class TrainConfig(Settings):

@@ -4,8 +4,11 @@ A plan made from these is the same every time and can be shown before training s
 out by a factor of two, which costs little: the learning rate follows the real clock.
 """
 
+import torch
+
 from nanogpt.config import GPTConfig, TrainConfig
 from nanogpt.device import Machine
+from nanogpt.model import SHORT_CONTEXT
 
 
 def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
@@ -22,9 +25,11 @@ def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
     return max(0.001 * (2 + layers), products / machine.gpu_flops + 200 * numbers / machine.gpu_flops)
 
 
-def training_bytes(model: GPTConfig, training: TrainConfig) -> int:
+def training_bytes(model: GPTConfig, training: TrainConfig, device: str) -> int:
     """Memory: the weights with their gradients and optimiser state, and what backward needs kept."""
     tokens = training.batch_size * model.block_size // training.accumulation
-    tables = 2 * model.n_head * model.block_size if model.block_size <= 128 or model.dropout else 0
+    short = model.block_size <= SHORT_CONTEXT.get(getattr(torch, training.precision), 0)
+    written_out = device != "cuda" and (short or model.dropout)
+    tables = 2 * model.n_head * model.block_size if written_out else 0
     per_token = model.n_layer * ((10 + 2 * model.mlp_ratio) * model.n_embd + tables) + 3 * model.vocab_size
     return 4 * (7 * model.parameters + tokens * per_token)

@@ -21,7 +21,7 @@ def check_version(version: int, name: str) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    partial = _partial_name(path)
+    partial = _partial_name(path.parent)
     try:
         with partial.open("wb") as file:
             file.write(content)
@@ -52,7 +52,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and not (folder.is_dir() and all(p.suffix == ".partial" for p in folder.iterdir())):
         raise UserError("folder_in_use", path=str(folder))
 
 
@@ -60,14 +60,18 @@ def require_unused(folder: Path) -> None:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Fill a hidden folder, which takes its real name only once it is complete."""
     require_unused(folder)
-    partial = _partial_name(folder.resolve())
+    # An empty folder that is already there must stay: it may be the working folder, or a mounted disk.
+    in_place = folder.exists()
+    partial = _partial_name(folder if in_place else folder.parent)
     partial.mkdir(parents=True)
     try:
         yield partial
         require_unused(folder)  # another process may have taken the name meanwhile
-        if folder.exists():
-            folder.resolve().rmdir()
-        partial.rename(folder.resolve())
+        if in_place:
+            for path in sorted(partial.iterdir(), key=lambda path: path.suffix == ".json"):  # records last
+                path.rename(folder / path.name)
+        else:
+            partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
@@ -80,5 +84,5 @@ def link_or_copy(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
-def _partial_name(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(4)}.partial")
+def _partial_name(parent: Path) -> Path:
+    return parent / f".{secrets.token_hex(4)}.partial"

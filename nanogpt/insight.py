@@ -12,7 +12,7 @@ LITTLE_TEXT = 30_000  # tokens
 
 
 def verdict(record: RunRecord, history: History) -> str | None:
-    """One of: diverged, cheating, too_little_text, memorising, improving, levelled; None if too early."""
+    """diverged, cheating, too_little_text, exhausted, memorising, improving or levelled; None if early."""
     reason = history.ending.reason if isinstance(history.ending, Finished) else None
     if reason == "diverged":
         return "diverged"
@@ -25,7 +25,9 @@ def verdict(record: RunRecord, history: History) -> str | None:
     gain = min(losses[: max(1, len(losses) * 2 // 3)]) - losses[-1]  # over the last third
     improving = gain > 0.005 * losses[-1]
     if reason == "memorising" or (not improving and train_loss < 0.9 * losses[-1]):
-        return "too_little_text" if record.text.train_tokens < LITTLE_TEXT else "memorising"
+        if record.text.train_tokens < LITTLE_TEXT:
+            return "too_little_text"
+        return "exhausted" if improving else "memorising"  # a run may end before its loss turns up
     return "improving" if improving else "levelled"
 
 

@@ -21,8 +21,6 @@ from nanogpt.sampling import Choice, sample
 from nanogpt.text import typed
 from nanogpt.tokenizer import encode_known
 
-SMALL_MODEL = 20_000_000  # parameters; below this a CPU writes faster than a GPU can be asked to
-
 
 @dataclass(frozen=True)
 class Prompt:
@@ -63,6 +61,12 @@ class LanguageModel(Checkpoint):
 
     def generate(self, prompt: str = "", **settings: Any) -> str:
         return "".join(self.stream(prompt, **settings))
+
+    def specimen(self, prompt: str = "", share: float = 1.0) -> str:
+        """A few lines by which to judge the model, the same every time."""
+        # A token of a large vocabulary says more, and takes longer to choose.
+        length = 160 if self.tokenizer.vocab_size < 256 else 80
+        return self.generate(prompt, max_new_tokens=int(length * share), seed=0)
 
     def attention(
         self, text: str, silenced: Iterable[tuple[int, int]] = (), window: int = WINDOW
@@ -110,8 +114,9 @@ def load(source: str | Path, device: str | None = None) -> LanguageModel:
     """Open a model for use. It is on the CPU unless `device` is given; "auto" suits it to its size."""
     with explained():
         found = find_checkpoint(source)
-        large = found.model.config.parameters > SMALL_MODEL
-        target = pick_device("cpu" if device is None or (device == "auto" and not large) else device)
+        # A CPU writes with a small model faster than a GPU can be asked to.
+        on_cpu = device is None or (device == "auto" and not found.model.config.large)
+        target = pick_device("cpu" if on_cpu else device)
         found.model.to(target)
         if target.type == "cpu":
             _store_by_columns(found.model)

@@ -17,6 +17,8 @@ from torch.nn import functional as F
 from nanogpt.config import GPTConfig
 
 NEARBY_BIAS = 1.2  # what a modern model's queries and keys start with; see GPT.initialize
+# Up to this many tokens, a CPU trains faster with attention written out than with torch's fused one.
+SHORT_CONTEXT = {torch.float32: 128, torch.bfloat16: 512}
 
 
 class KVCache:
@@ -97,7 +99,8 @@ class CausalSelfAttention(nn.Module):
 
         # The two branches compute the same thing. The fused one never builds the T x S table, which
         # pays, except when training on a CPU with a short context. It cannot mask behind a cache.
-        if recorder or (masked and S > T) or (self.training and x.is_cpu and T <= 128):
+        short = self.training and x.is_cpu and SHORT_CONTEXT.get(v.dtype, 0) >= T
+        if recorder or short or (masked and S > T):
             scores = (q / math.sqrt(D)) @ k.mT  # (B, H, T, S): how well each key answers each query
             future = scores.new_full((T, S), -math.inf).triu(diagonal=S - T + 1)
             weights = F.softmax(scores + future if masked else scores, dim=-1)  # each row sums to 1

@@ -11,13 +11,12 @@ from nanogpt.checkpoint import Checkpoint, ModelInfo, read_checkpoint, read_desc
 from nanogpt.device import describe
 from nanogpt.evaluation import FINAL_TOKENS, mean_loss
 from nanogpt.events import Evaluated, Event, Finished, Reason, Sampled
-from nanogpt.language_model import SMALL_MODEL, LanguageModel
+from nanogpt.language_model import LanguageModel
 from nanogpt.planning import expected_steps
 from nanogpt.trainer import Trainer
 
 EVALUATIONS = 16  # evenly spread, besides those that come closer together at the start
 EVALUATION_SHARE = 1 / 250  # of the tokens that the run trains on, read by each evaluation
-SAMPLE_TOKENS = 160
 SAMPLING_SHARE = 0.02  # of the clock, at most
 SNAPSHOT_FRACTIONS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # and one at the end
 SAVE_SECONDS = 10
@@ -47,7 +46,7 @@ class Monitor:
         self.evaluated_step, self.evaluated_fraction = trainer.step, fraction
         self.evaluations_past_best = 0
         # Evaluating and saving a model of GPT-2's size takes as long as several steps.
-        self.evaluations = EVALUATIONS if record.model.parameters <= SMALL_MODEL else EVALUATIONS // 4
+        self.evaluations = EVALUATIONS // 4 if record.model.large else EVALUATIONS
         self.snapshots_due = [due for due in SNAPSHOT_FRACTIONS if due > fraction or trainer.step == 0]
         self.next_sample = 0.0
         self.next_save = clock.now() + SAVE_SECONDS
@@ -131,15 +130,13 @@ class Monitor:
 
     def _sample(self) -> Sampled:
         before = self.clock.now()
-        # A token of a large vocabulary says more, and takes longer to choose.
-        length = SAMPLE_TOKENS if self.tokenizer.vocab_size < 256 else SAMPLE_TOKENS // 2
-        text = self._latest().generate(max_new_tokens=length if self.trainer.step else length // 3, seed=0)
+        text = self._latest().specimen(share=1 if self.trainer.step else 1 / 3)
         if self.trainer.step:  # the first lessons come quickly, and are worth a sample whatever it costs
             self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
         return Sampled(self.trainer.step, self.clock.now(), text)
 
     def _snapshot(self) -> None:
-        if self.run.record.model.parameters <= SMALL_MODEL:
+        if not self.run.record.model.large:
             path = self.run.snapshot_file(self.trainer.step)
             path.parent.mkdir(exist_ok=True)
             self._latest().save(path, torch.float16)

@@ -16,7 +16,7 @@ from nanogpt.device import describe, memory_bytes
 from nanogpt.errors import UserError
 from nanogpt.files import link_or_copy, new_folder, require_unused
 from nanogpt.language_model import find_checkpoint
-from nanogpt.planning import make_plan
+from nanogpt.planning import kept_from, make_plan
 from nanogpt.runs import DEFAULT_RUNS, Run, RunRecord, unused_folder
 from nanogpt.text import find_text, typed
 from nanogpt.tokenizer import CharTokenizer
@@ -44,6 +44,8 @@ def create_run(
         raise UserError("run_exists", path=str(out))
     require_unused(run.folder)
     base = None if init_from is None else find_checkpoint(init_from)
+    if base:
+        settings = kept_from(base.model.config, settings)
 
     with new_folder(run.folder) as folder:
         draft = Run(folder)
@@ -52,7 +54,7 @@ def create_run(
         model, training = make_plan(
             info, describe(device), preset, settings, base.model.config if base else None
         )
-        needed, available = training_bytes(model, training), memory_bytes(device)
+        needed, available = training_bytes(model, training, device.type), memory_bytes(device)
         if needed > available:
             raise UserError(
                 "too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size
@@ -92,8 +94,6 @@ def _write_data(
     source: TextSource, encoding: str | None, settings: dict[str, Any], base: Checkpoint | None, folder: Path
 ) -> TextInfo:
     wanted = part_for(TokenizerConfig, settings)
-    if base and wanted:
-        raise UserError("fixed_by_base", name=next(iter(wanted)))
     if isinstance(source, str | Path) and find_text(source).is_dir() and not base and not wanted:
         prepared = Dataset(Path(source))
         shutil.copytree(prepared.folder, folder, copy_function=link_or_copy)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from nanogpt import auto
-from nanogpt.config import DEFAULT_SECONDS, PRESETS, GPTConfig, TrainConfig, part_for
+from nanogpt.config import DEFAULT_SECONDS, PRESETS, GPTConfig, TokenizerConfig, TrainConfig, part_for
 from nanogpt.cost import step_seconds
 from nanogpt.data import TextInfo
 from nanogpt.device import Machine
@@ -26,7 +26,7 @@ def make_plan(
     if preset == "auto" and not timed:
         chosen = chosen | {"seconds": DEFAULT_SECONDS}
     if base:
-        chosen = _kept_from(base, chosen)
+        chosen = kept_from(base, chosen)
 
     if preset == "auto":
         settings = auto.settings_for(text, machine, chosen, base)
@@ -72,7 +72,10 @@ def _preset(name: str, machine: Machine) -> dict[str, Any]:
     return presets[name]
 
 
-def _kept_from(base: GPTConfig, chosen: dict[str, Any]) -> dict[str, Any]:
+def kept_from(base: GPTConfig, chosen: dict[str, Any]) -> dict[str, Any]:
+    """The chosen settings with the base model's shape. Its shape and its tokenizer cannot be changed."""
+    if tokenizer := part_for(TokenizerConfig, chosen):
+        raise UserError("fixed_by_base", name=next(iter(tokenizer)))
     fixed = {name: value for name, value in asdict(base).items() if name not in (*ADJUSTABLE, "vocab_size")}
     for name, value in fixed.items():
         if chosen.get(name, value) != value:

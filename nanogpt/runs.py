@@ -79,7 +79,8 @@ class Run:
     def tidy(self) -> None:
         """Remove what a killed trainer left half written. Call it with the lock held."""
         for partial in self.folder.rglob(".*.partial"):
-            partial.unlink(missing_ok=True)
+            if partial.is_file():
+                partial.unlink()
 
     def log(self, event: Event) -> None:
         with self.log_file.open("a+b") as file:

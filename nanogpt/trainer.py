@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from nanogpt.checkpoint import model_from, read_tensors, weights_of, write_tensors
 from nanogpt.data import training_batch
-from nanogpt.device import describe, keep_freed_memory
+from nanogpt.device import Machine, describe, keep_freed_memory
 from nanogpt.distributed import Team
 from nanogpt.errors import UserError
 from nanogpt.head_start import give_head_start, wants_head_start
@@ -25,12 +26,14 @@ class Trainer:
 
     def __init__(self, run: Run, device: torch.device, team: Team) -> None:
         self.run, self.device, self.team = run, device, team
+        saved, notes = read_tensors(run.state_file) if run.state_file.exists() else ({}, {})
+        if notes.get("device", device.type) != device.type:
+            _suit_to(run, describe(device))
         self.config = config = run.record.training
         if config.batch_size % (team.size * config.accumulation):
             raise UserError("uneven_batch", batch=config.batch_size, parts=team.size * config.accumulation)
         keep_freed_memory()
         self.tokens = run.dataset().train
-        saved, notes = read_tensors(run.state_file) if run.state_file.exists() else ({}, {})
         self.step: int = notes.get("step", 0)
         self.seconds_before: float = notes.get("seconds", 0.0)
         self.half_updated = False
@@ -42,9 +45,7 @@ class Trainer:
         self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
         self.full_rates = [group["lr"] for group in self.groups]
 
-        # A run moved from a GPU to a CPU must not keep a precision that is slow there.
-        moved = self.step > 0 and notes.get("device") != device.type
-        self.dtype = getattr(torch, describe(device).precision if moved else config.precision)
+        self.dtype = getattr(torch, config.precision)
         # Small gradients vanish in float16, so there the loss is scaled up for the backward pass.
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         if notes.get("scaler"):
@@ -64,8 +65,8 @@ class Trainer:
         )
         batch = torch.from_numpy(rows).chunk(self.team.size)[self.team.rank]
         if self.device.type == "cuda":
-            batch = batch.pin_memory()
-        parts = batch.to(self.device, non_blocking=True).chunk(config.accumulation)
+            batch = batch.pin_memory()  # only pinned memory is safe to copy from without waiting
+        parts = batch.to(self.device, non_blocking=self.device.type == "cuda").chunk(config.accumulation)
 
         total = torch.zeros((), device=self.device)
         with self._seeded(self.step + 1) if self.model.config.dropout else nullcontext():
@@ -87,7 +88,7 @@ class Trainer:
         if self.config.grad_clip:
             for optimizer in self.optimizers:
                 self.scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.config.grad_clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.config.grad_clip)
         self.half_updated = True  # until the last line, the state is not fit to be saved
         for optimizer in self.optimizers:
             self.scaler.step(optimizer)
@@ -130,3 +131,9 @@ class Trainer:
             if kind != "cpu":
                 getattr(torch, kind).manual_seed(seed)
             yield
+
+
+def _suit_to(run: Run, machine: Machine) -> None:
+    """On another kind of device, the old precision and thread count may be slow."""
+    training = replace(run.record.training, precision=machine.precision, threads=machine.threads)
+    run.write_record(replace(run.record, training=training))

@@ -11,9 +11,9 @@ import pytest
 import torch
 
 import nanogpt
-from benchmarks.harness import ROOT
 from nanogpt.checkpoint import read_tensors
 
+ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"n_layer": 2, "n_head": 2, "n_embd": 32, "block_size": 32, "batch_size": 8, "device": "cpu"}
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in ("--" + name.replace("_", "-"), str(value))]
 

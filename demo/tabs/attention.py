@@ -8,10 +8,10 @@ from typing import Any
 import gradio as gr
 import torch
 
-from demo import attention_view, library, markup
+from demo import attention_view, downloads, library, markup
 from demo.attention_view import Head
 from demo.charts.heatmaps import heatmap, three_steps
-from demo.components import chart, download_path, panel
+from demo.components import chart, panel
 from demo.explorer import explorer_html
 from demo.loaded import Loaded
 from demo.page import Page, label, labelled
@@ -153,7 +153,7 @@ class AttentionTab:
                 ]
             )
         else:
-            sample = lm.generate(max_new_tokens=160 if lm.tokenizer.vocab_size < 256 else 80, seed=0)
+            sample = lm.specimen()
             side = markup.join(
                 [markup.heading(say("attention.writes_at", step=scene.step)), markup.writing(sample)]
             )
@@ -199,7 +199,7 @@ class AttentionTab:
 
     def save(self, visitor: Visitor, focus: Focus, *controls: Any) -> str:
         scene = _scene(visitor, focus, *controls)
-        loaded, path = scene.loaded, download_path(f"attention-{scene.name}", ".html")
+        loaded = scene.loaded
         page = explorer_html(
             visitor,
             scene.name,
@@ -209,8 +209,7 @@ class AttentionTab:
             focus.head,
             focus.silenced,
         )
-        path.write_bytes(page.encode())
-        return str(path)
+        return downloads.offer(visitor, f"attention-{scene.name}", ".html", page.encode())
 
 
 def _scene(visitor: Visitor, focus: Focus, model_id: str, text: str, view: str, moment: int) -> Scene:

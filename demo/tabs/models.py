@@ -7,9 +7,9 @@ from typing import Any
 
 import gradio as gr
 
-from demo import library, markup
+from demo import downloads, library, markup
 from demo.charts.losses import comparison_chart
-from demo.components import chart, download_path, panel
+from demo.components import chart, panel
 from demo.library import Entry
 from demo.markup import tag
 from demo.page import Page, label, labelled
@@ -195,9 +195,9 @@ class ModelsTab:
         entry = library.find(visitor, model_id)
         if entry.file is None:
             raise UserError("no_model_yet", name=entry.name)
-        path = download_path(library.title(visitor, entry), ".safetensors")
-        path.write_bytes(entry.file.read_bytes())
-        return str(path)
+        return downloads.offer(
+            visitor, library.title(visitor, entry), ".safetensors", entry.file.read_bytes()
+        )
 
     def list_runs(self, visitor: Visitor, compared: list[str] | None) -> Any:
         runs = {e.id: library.title(visitor, e) for e in library.entries(visitor) if e.run and e.ready}
@@ -221,10 +221,7 @@ class ModelsTab:
             ]
             for name, values in differing_settings([record for _, record, _ in runs]).items()
         ]
-        samples = [
-            library.open_model(visitor, e).lm.generate(prompt or "", max_new_tokens=120, seed=0)
-            for e in entries
-        ]
+        samples = [library.open_model(visitor, e).lm.specimen(prompt or "") for e in entries]
         rows.insert(0, [visitor.say("compare.sample"), *map(markup.writing, samples)])
         table = markup.table(["", *(name for name, _, _ in runs)], rows)
         return comparison_chart(visitor, runs, "seconds" if by == "seconds" else "step"), table

@@ -4,12 +4,13 @@ from demo.jobs import Jobs
 from demo.lab import Lab
 from demo.limits import SHARED
 from demo.visitors import Visitor
+from nanogpt.device import Machine
 
 
 @pytest.fixture
 def lab(tmp_path):
     """A shared lab with no worker, so that whatever is queued stays queued."""
-    return Lab(tmp_path / "runs", True, SHARED, Jobs([], SHARED))
+    return Lab(tmp_path / "runs", True, SHARED, Jobs([], SHARED), Machine("cpu", "float32", 2))
 
 
 @pytest.fixture

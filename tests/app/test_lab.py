@@ -12,8 +12,10 @@ from benchmarks.harness import ROOT
 from demo import library, loaded, network, orders, texts
 from demo.charts.losses import MOST_POINTS, loss_chart
 from demo.jobs import Jobs
+from demo.limits import limits_for
 from demo.orders import Order
 from demo.visitors import Visitor
+from nanogpt.device import Machine
 from nanogpt.events import History, Progress
 from nanogpt.messages import catalogue
 from nanogpt.runs import Run
@@ -58,6 +60,36 @@ def test_a_refused_order_gives_up_its_place(visitor):
     with refused("limit.seconds"):
         orders.place(visitor, Order(texts.DEFAULT, settings={"seconds": 999}))
     assert orders.place(visitor, TEN_SECONDS)[0].record.training.threads == 1
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        Machine("cpu", "float32", 2),
+        Machine("cpu", "bfloat16", 64),
+        Machine("cuda", "float16", 1, 1e13),
+        Machine("cuda", "bfloat16", 1, 2.6e14),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(("tokens", "vocabulary"), [(5_000_000, 100), (2_400_000, 7000), (5000, 60)])
+@pytest.mark.parametrize("seconds", [10, 60])
+def test_the_default_run_is_within_the_shared_limits(
+    visitor, monkeypatch, machine, tokens, vocabulary, seconds
+):
+    visitor.lab.machine, visitor.lab.limits = machine, limits_for(True, machine.device)
+    text = replace(
+        texts.open_dataset(visitor, texts.DEFAULT).info, train_tokens=tokens, vocab_size=vocabulary
+    )
+    monkeypatch.setattr(texts, "open_dataset", lambda *_: SimpleNamespace(info=text))
+    assert orders.preview(visitor, Order("any", settings={"seconds": seconds})).seconds == seconds
+
+
+def test_a_fine_tuned_run_names_its_base_and_keeps_its_tokenizer(visitor):
+    order = replace(TEN_SECONDS, base_id="builtin/copy")
+    with refused("fixed_by_base"):
+        orders.preview(visitor, replace(order, settings={"tokenizer": "bpe"}))
+    assert orders.place(visitor, order)[0].record.init_from == visitor.say("builtin.copy")
 
 
 @pytest.mark.parametrize("limit", ["visitor_mb", "total_mb"])

@@ -1,6 +1,7 @@
 """Shared mode, through the real server: nobody is in anyone else's work, and limits hold."""
 
 import shutil
+from pathlib import Path
 
 import httpx
 import psutil
@@ -116,6 +117,22 @@ def test_published_models_are_read_only(address):
             client.call(endpoint)
 
 
+def test_a_link_is_not_fetched_as_an_upload(address):
+    client = Client(address)
+    link = {"path": f"{address}/config", "meta": {"_type": "gradio.FileData"}}
+    with pytest.raises(Refused, match="does not fetch links"):
+        client.call("upload_text", text_upload=[link])
+
+
+def test_a_visitors_downloads_do_not_pile_up(address):
+    client, paths = Client(address), []
+    client.call("pick_model", picked="builtin/copy")
+    for _ in range(2):
+        client.call("download_model")
+        paths.append(Path(client.values["download"]["path"]))
+    assert [path.exists() for path in paths] == [False, True]
+
+
 def test_run_folders_are_not_served(address, tmp_path_factory):
     (file,) = tmp_path_factory.getbasetemp().glob("shared[0-9]*/runs/private/run.json")
     assert httpx.get(f"{address}/gradio_api/file={file}", trust_env=False).status_code == 403
@@ -129,6 +146,7 @@ def test_run_folders_are_not_served(address, tmp_path_factory):
         ("start_training", {"setting_n_embd": "1024"}, "limit here is 4,000,000"),
         ("start_training", {"setting_batch_size": "4000"}, "limit here is 500 MB"),
         ("start_training", {"setting_block_size": "2048"}, "limit here is 256"),
+        ("start_training", {"setting_n_layer": "9", "setting_n_head": "8"}, "72 heads"),
         ("start_training", {"setting_n_layer": "many"}, "must be a number"),
         ("generate", {"generate_text": "a" * 2001}, "limit here is 2,000"),
         ("generate", {"generate_max_new_tokens": 1001}, "1000"),

@@ -62,7 +62,7 @@ def test_a_spent_quota_is_explained_and_the_run_resumes_on_the_gpu(tmp_path, sch
         client = Client(address)
         client.http.headers["x-ip-token"] = "a.e30.c"
         client.call("show_train")
-        client.call("start_training", setting_steps="3", setting_batch_size="2")
+        client.call("start_training", setting_steps="3")
         client.call("follow_training")
         assert "quota" in client.text("train-status")
         scheduler.spent = False

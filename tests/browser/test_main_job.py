@@ -56,7 +56,8 @@ def test_upload_train_reload_generate_and_look(page, runs):
         press(page, "Stop")
         expect(page.locator("#train-status")).to_contain_text("Stopped and saved")
         (run,) = [Run(folder) for folder in runs.glob("故事*")]
-        assert last_step() == run.history().progress[-1].step
+        stopped_at = run.history().progress[-1].step
+        assert wait_until(lambda step=stopped_at: last_step() == step)
         if not _:
             press(page, "Resume")
             expect(page.locator("#train-status")).to_contain_text("tokens/s")

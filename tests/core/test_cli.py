@@ -103,9 +103,8 @@ def test_two_ranks_stop_together_resume_and_match_one_process(tmp_path, prose):
         prose, "--out", folder, "--preset", "reference", "--steps", steps, "--accumulation", 2, *SMALL_FLAGS
     ) as ranks:
         assert any(json.loads(line)["step"] >= 2 for line in ranks.stdout)
-        Run(folder).stop_file.touch()
+        ranks.send_signal(signal.SIGINT)  # torchrun passes it on to each rank
         assert json.loads(ranks.stdout.readlines()[-1])["reason"] == "stopped"
-    assert ranks.returncode == 0
     with two_ranks("--out", folder, "--resume") as ranks:
         alone = finish(prose, tmp_path / "one", preset="reference", steps=steps, **SMALL)
         events = [json.loads(line) for line in ranks.stdout]

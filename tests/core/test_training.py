@@ -6,8 +6,9 @@ import torch
 
 import nanogpt
 from nanogpt import monitor
+from nanogpt.checkpoint import read_tensors, write_tensors
 from nanogpt.config import TrainConfig
-from nanogpt.device import Machine
+from nanogpt.device import Machine, describe
 from nanogpt.events import Evaluated, Progress, Sampled, Started
 from nanogpt.insight import verdict
 from nanogpt.optim import build_optimizers, orthogonalize, rate_factor
@@ -246,3 +247,21 @@ def test_orthogonalizing_evens_out_the_singular_values(shape):
     assert strengths.min() > 0.6
     assert strengths.max() < 1.3
     assert not orthogonalize(torch.zeros(shape)).any()
+
+
+def test_the_working_folder_can_be_the_run_folder(tmp_path, prose, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    assert finish(prose, ".", steps=2, **SMALL).steps == 2
+    assert nanogpt.load(".").info.step == 2
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_run_from_a_gpu_takes_on_the_precision_of_the_cpu(tmp_path, prose):
+    next(event for event in nanogpt.train(prose, tmp_path / "run", steps=20, **SMALL) if event.step == 2)
+    run = Run(tmp_path / "run")
+    tensors, notes = read_tensors(run.state_file)
+    write_tensors(run.state_file, tensors, notes | {"device": "cuda"})
+    run.write_record(replace(run.record, training=replace(run.record.training, precision="float16")))
+    assert finish(out=run.folder, resume=True, device="cpu").steps == 20
+    assert Run(run.folder).record.training.precision == describe(torch.device("cpu")).precision
