@@ -41,7 +41,9 @@ def running_app(runs: Path, *flags: object, **variables: str) -> Iterator[tuple[
         finally:
             workers = psutil.Process(app.pid).children() if app.poll() is None else []
             app.kill()
-            psutil.wait_procs(workers, timeout=3)  # they leave by themselves once the app has gone
+            # Ours leave by themselves once the app has gone, but ZeroGPU's does not.
+            for worker in psutil.wait_procs(workers, timeout=3)[1]:
+                worker.kill()
 
 
 @contextmanager

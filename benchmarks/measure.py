@@ -18,6 +18,7 @@ import torch
 import nanogpt
 from nanogpt.device import describe, pick_device
 from nanogpt.events import Evaluated, Finished
+from nanogpt.text import read_text
 
 A100_LOSS = 1.4697  # nanoGPT's README, for a 10.7M model on tinyshakespeare
 
@@ -43,23 +44,28 @@ def print_machine(device: str = "cpu") -> None:
     print(f"{name}, {machine.precision}, torch {torch.__version__}\n", flush=True)
 
 
-def trained(text: Path | str, seeds: int = 1, device: str = "cpu", **options: Any) -> Result:
-    """The median over seeds. The clock is the run's own, plus reading the text and building the model."""
-    results = []
-    for seed in range(seeds):
-        with tempfile.TemporaryDirectory() as folder:
-            called = time.perf_counter()
-            events = nanogpt.train(text, Path(folder, "run"), device=device, seed=seed, **options)
-            next(events)
-            setup = time.perf_counter() - called
-            *rest, ending = events
-        assert isinstance(ending, Finished)
-        curve = [event for event in rest if isinstance(event, Evaluated)]
-        results.append(Result(setup + ending.seconds, ending.val_loss, ending.steps, curve))
+def train_once(text: Path | str, device: str = "cpu", **options: Any) -> Result:
+    """The clock is the run's own, plus reading the text and building the model."""
+    with tempfile.TemporaryDirectory() as folder:
+        called = time.perf_counter()
+        events = nanogpt.train(text, Path(folder, "run"), device=device, **options)
+        next(events)
+        setup = time.perf_counter() - called
+        *rest, ending = events
+    assert isinstance(ending, Finished)
+    curve = [event for event in rest if isinstance(event, Evaluated)]
+    return Result(setup + ending.seconds, ending.val_loss, ending.steps, curve)
+
+
+def middle(results: list[Result]) -> Result:
     seconds, loss, steps = (
-        median(getattr(r, name) for r in results) for name in ("seconds", "loss", "steps")
+        median(getattr(result, name) for result in results) for name in ("seconds", "loss", "steps")
     )
     return Result(seconds, loss, steps, results[0].curve)
+
+
+def trained(text: Path | str, seeds: int = 1, **options: Any) -> Result:
+    return middle([train_once(text, seed=seed, **options) for seed in range(seeds)])
 
 
 def time_to(loss: float, text: Path, budget: float, seeds: int, tries: int = 5, **options: Any) -> Result:
@@ -114,7 +120,7 @@ def last_json(output: str) -> dict[str, Any]:
 
 
 def text_of_size(source: Path, megabytes: float, folder: Path) -> Path:
-    content, path = source.read_text("utf-8"), folder / f"{source.stem}-{megabytes}.txt"
+    content, path = read_text([source]).content, folder / f"{source.stem}-{megabytes}.txt"
     characters = int(megabytes * 1e6 * len(content) / len(content.encode()))
     path.write_bytes((content * (characters // len(content) + 1))[:characters].encode())
     return path

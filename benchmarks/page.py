@@ -10,6 +10,8 @@ from playwright.sync_api import Page
 from benchmarks.harness import chromium, open_page, open_tab, running_app
 from benchmarks.measure import command, last_json, row
 
+RUN_SECONDS = 20
+
 # Runs `action`, and resolves with the milliseconds until the chart has been redrawn and satisfies `ready`.
 UNTIL_DRAWN = """([chart, action, ready]) => new Promise((resolve, reject) => {
   setTimeout(() => reject(new Error(`no redraw after ${action}`)), 10000);
@@ -63,25 +65,37 @@ def responsiveness() -> None:
         row("Start training to the first point", f"{first_point:.0f} ms")
 
 
-def against_the_command_line(text: Path, threads: int, seconds: int = 20) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--seconds", seconds, "--threads", threads, "--out", Path(folder, "run"), "--json"]
-        alone = last_json(command("train", text, *flags)[2])["steps"]
-        with running_app(Path(folder, "runs")) as (address, _), chromium() as browser:
-            page = open_page(browser, address)
-            page.locator("#text-upload input[type=file]").set_input_files(text)
-            page.get_by_role("button", name="Remove this text").wait_for()
-            open_tab(page, "train")
-            page.get_by_label("Custom").check()
-            page.locator("#train-seconds input").fill(str(seconds))
-            page.get_by_role("button", name="Advanced").click()
-            page.locator("#setting-threads input").fill(str(threads))
-            page.wait_for_timeout(3000)
-            page.get_by_role("button", name="Start training").click()
-            page.wait_for_timeout(1000 * seconds)
-            status = page.locator("#train-status", has_text="Finished").inner_text()
-    watched = int(re.findall(r"([\d,]+) steps", status)[0].replace(",", ""))
+def against_the_command_line(text: Path, threads: int, repeats: int) -> None:
+    shares = [_steps_watched(text, threads) / _steps_alone(text, threads) for _ in range(repeats)]
     row(
         f"Through the page against the command line, {threads} thread(s)",
-        f"{watched / alone:.0%} of the steps",
+        f"{median(shares):.0%} of the steps",
+        f"from {min(shares):.0%} to {max(shares):.0%}",
     )
+
+
+def _steps_alone(text: Path, threads: int) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--seconds", RUN_SECONDS, "--threads", threads, "--out", folder, "--json"]
+        return last_json(command("train", text, *flags)[2])["steps"]
+
+
+def _steps_watched(text: Path, threads: int) -> int:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_app(Path(folder, "runs")) as (address, _),
+        chromium() as browser,
+    ):
+        page = open_page(browser, address)
+        page.locator("#text-upload input[type=file]").set_input_files(text)
+        page.get_by_role("button", name="Remove this text").wait_for()
+        open_tab(page, "train")
+        page.get_by_label("Custom").check()
+        page.locator("#train-seconds input").fill(str(RUN_SECONDS))
+        page.get_by_role("button", name="Advanced").click()
+        page.locator("#setting-threads input").fill(str(threads))
+        page.wait_for_timeout(3000)
+        page.get_by_role("button", name="Start training").click()
+        page.wait_for_timeout(1000 * RUN_SECONDS)
+        status = page.locator("#train-status", has_text="Finished").inner_text()
+    return int(re.findall(r"([\d,]+) steps", status)[0].replace(",", ""))

@@ -7,8 +7,10 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from contextlib import nullcontext
+from collections import defaultdict
+from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,11 +23,13 @@ from benchmarks.measure import (
     A100_LOSS,
     Result,
     command,
+    middle,
     print_machine,
     row,
     seconds_of,
     text_of_size,
     time_to,
+    train_once,
     trained,
 )
 from demo.charts.style import axis, figure
@@ -44,6 +48,7 @@ REFERENCE_SHAPE = {
     "block_size": 64,
     "batch_size": 12,
 }
+ABLATION_STEPS = 300
 PARTS = ("shakespeare", "tang", "generation", "page", "busy", "memory", "ablation")
 
 
@@ -111,7 +116,7 @@ def generation(_: argparse.Namespace) -> None:
 def through_the_page(options: argparse.Namespace) -> None:
     page.responsiveness()
     for threads in sorted({1, usable_cores()}):
-        page.against_the_command_line(options.shakespeare, threads)
+        page.against_the_command_line(options.shakespeare, threads, options.seeds)
 
 
 def busy(options: argparse.Namespace) -> None:
@@ -155,26 +160,31 @@ def torch_muon(matrices: Any, lr: float, decay: float, _: object) -> torch.optim
 
 
 def ablation(options: argparse.Namespace) -> None:
-    variants: dict[str, tuple[dict[str, Any], Any]] = {
-        "auto": ({}, nullcontext()),
-        "AdamW for Muon": ({"optimizer": "adamw"}, patch("nanogpt.trainer.wants_head_start", lambda _: True)),
-        "torch.optim.Muon for ours": ({}, patch("nanogpt.optim.Muon", torch_muon)),
-        "five Newton-Schulz steps": ({}, patch("nanogpt.optim.NEWTON_SCHULZ_STEPS", 5)),
-        "learned positions for rotary": ({"position": "learned"}, nullcontext()),
-        "GELU for squared ReLU": ({"activation": "gelu"}, nullcontext()),
-        "no query and key bias": ({}, patch("nanogpt.model.NEARBY_BIAS", 0)),
-        "no token frequencies at the start": ({}, patch("nanogpt.trainer.wants_head_start", lambda _: False)),
-        "a 4x MLP for 2x": ({"mlp_ratio": 4}, nullcontext()),
-        "classic": ({"architecture": "classic"}, nullcontext()),
-        "classic, no head start": (
-            {"architecture": "classic"},
-            patch("nanogpt.trainer.wants_head_start", lambda _: False),
-        ),
+    """By steps, so that a loss owes nothing to the machine's mood. The variants take turns on the clock."""
+    no_head_start = {"nanogpt.trainer.wants_head_start": lambda _: False}
+    variants: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+        "auto": ({}, {}),
+        "AdamW for Muon": ({"optimizer": "adamw"}, {"nanogpt.trainer.wants_head_start": lambda _: True}),
+        "torch.optim.Muon for ours": ({}, {"nanogpt.optim.Muon": torch_muon}),
+        "five Newton-Schulz steps": ({}, {"nanogpt.optim.NEWTON_SCHULZ_STEPS": 5}),
+        "learned positions for rotary": ({"position": "learned"}, {}),
+        "GELU for squared ReLU": ({"activation": "gelu"}, {}),
+        "no query and key bias": ({}, {"nanogpt.model.NEARBY_BIAS": 0}),
+        "no token frequencies at the start": ({}, no_head_start),
+        "a 4x MLP for 2x": ({"mlp_ratio": 4}, {}),
+        "classic": ({"architecture": "classic"}, {}),
+        "classic, no head start": ({"architecture": "classic"}, no_head_start),
     }
-    for name, (settings, change) in variants.items():
-        with change:
-            result = trained(options.shakespeare, options.seeds, seconds=4, **settings)
-        row(name, result.steps, f"{result.loss:.3f}")
+    texts, results = (options.shakespeare, options.tang), defaultdict(list)
+    for text, seed, name in product(texts, range(options.seeds), variants):
+        settings, changes = variants[name]
+        with ExitStack() as stack:
+            for target, replacement in changes.items():
+                stack.enter_context(patch(target, replacement))
+            results[name, text].append(train_once(text, seed=seed, steps=ABLATION_STEPS, **settings))
+    for name in variants:
+        middles = [middle(results[name, text]) for text in texts]
+        row(name, *(f"{result.loss:.3f} | {result.seconds:.1f}" for result in middles))
 
 
 def plot(results: dict[str, Result], path: Path) -> None:

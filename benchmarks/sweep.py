@@ -95,7 +95,7 @@ def the_page(texts: list[Path], folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("text", type=Path, help="a UTF-8 text, which is cut or repeated to each size")
+    parser.add_argument("text", type=Path, help="a text, which is cut or repeated to each size")
     source = parser.parse_args().text
     print_machine()
     row("Seconds; three figures are for 5 KB / 1 MB / 100 MB", "")

@@ -12,9 +12,6 @@ from nanogpt.errors import UserError
 from nanogpt.events import Failed, Finished, History
 from nanogpt.runs import Run
 
-REDRAW_SECONDS = 1.0  # the browser may share its cores with the trainer
-FIRST_POINT_SECONDS = 0.1
-
 
 @dataclass
 class Watcher:
@@ -34,6 +31,14 @@ class Followed:
         # Asked before the log is read, so that a run which is over has all of its events there.
         self.active = self.job is not None or self.run.is_training()
         self.run.history(self.history)
+
+    def pause(self) -> float:
+        """Seconds until the next redraw. The browser that draws may share its cores with the trainer."""
+        if self.job and self.job.started and not self.history.evaluations:
+            return 0.1  # the first point should come at once
+        progress = self.history.progress
+        settled = progress and progress[-1].seconds > 10 and progress[-1].seconds_left > 2
+        return 2.0 if settled else 1.5 if self.visitor.lab.shared else 1.0
 
     def status(self) -> Markup:
         """One line on where the run stands, over a progress bar."""
@@ -78,9 +83,6 @@ def stream(
             yield changed
         if not any(run.active for run in runs):
             return
-        starting = runs[0].job and runs[0].job.started and not runs[0].history.evaluations
-        time.sleep(
-            FIRST_POINT_SECONDS if starting else REDRAW_SECONDS * (1.5 if runs[0].visitor.lab.shared else 1)
-        )
+        time.sleep(runs[0].pause())
         for run in runs:
             run.refresh()

@@ -1,5 +1,7 @@
 """The command line. It is the only part of the core that prints."""
 
+import atexit
+import gc
 import inspect
 import io
 import json
@@ -162,6 +164,9 @@ def export(model: Model, out: Annotated[Path, Option(help="A new or empty folder
 
 def run_app(commands: typer.Typer, name: str) -> None:
     """Run a command line on which a user's mistake is one line on standard error, and status 2."""
+    # Looking for garbage among torch's objects, while importing them and at exit, takes half a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Chinese must print under any locale
             stream.reconfigure(encoding="utf-8", errors="replace")

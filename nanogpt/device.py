@@ -87,14 +87,15 @@ class CoreWatcher:
 
     def __init__(self, most: int) -> None:
         self.most = self.threads = most
-        self._last = self._read()
+        self._last, self._free = self._read(), float(most)
 
     def free_threads(self) -> int:
         if self.most > 1 and time.perf_counter() - self._last[0] > self.INTERVAL:
             (then, spare_then), (now, spare_now) = self._last, (reading := self._read())
             free = (spare_now - spare_then) / (now - then)
-            self.threads = min(self.most, max(1, int(free + 0.3)))
-            self._last = reading
+            # The better of two readings: a moment's work, such as a browser drawing, is over by now.
+            self.threads = min(self.most, max(1, int(max(free, self._free) + 0.3)))
+            self._last, self._free = reading, free
         return self.threads
 
     @staticmethod
