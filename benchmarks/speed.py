@@ -168,7 +168,6 @@ def ablation(options: argparse.Namespace) -> None:
         "torch.optim.Muon for ours": ({}, {"nanogpt.optim.Muon": torch_muon}),
         "five Newton-Schulz steps": ({}, {"nanogpt.optim.NEWTON_SCHULZ_STEPS": 5}),
         "learned positions for rotary": ({"position": "learned"}, {}),
-        "GELU for squared ReLU": ({"activation": "gelu"}, {}),
         "no query and key bias": ({}, {"nanogpt.model.NEARBY_BIAS": 0}),
         "no token frequencies at the start": ({}, no_head_start),
         "a 4x MLP for 2x": ({"mlp_ratio": 4}, {}),

@@ -30,6 +30,7 @@ class ModelInfo:
     tokens_per_character: float = 1.0
     step: int = 0
     val_loss: float | None = None
+    short_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ def _info_from(record: dict[str, Any]) -> ModelInfo:
         float(info["tokens_per_character"]),
         int(info["step"]),
         loss,
+        bool(info["short_lines"]),
     )
 
 

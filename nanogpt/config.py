@@ -49,11 +49,8 @@ class Settings:
             object.__setattr__(self, setting.name, checked(setting, getattr(self, setting.name)))
 
 
-# What an architecture uses unless told otherwise.
-ARCHITECTURES = {
-    "classic": {"position": "learned", "activation": "gelu"},
-    "modern": {"position": "rotary", "activation": "relu2"},
-}
+# Each architecture, with the position encoding that it uses unless told otherwise.
+ARCHITECTURES = {"classic": "learned", "modern": "rotary"}
 
 
 @dataclass(frozen=True)
@@ -68,16 +65,15 @@ class GPTConfig(Settings):
     block_size: int = number(256, 1, 8192)
     mlp_ratio: int = number(4, 1, 8)
     position: str = choice(None, "learned", "sinusoidal", "rotary", "none")
-    activation: str = choice(None, "gelu", "gelu_tanh", "relu2")
+    activation: str = choice("gelu", "gelu", "gelu_tanh")
     dropout: float = number(0.0, 0, 0.9)
     bias: bool = switch(False)
     causal_mask: bool = switch(True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, value in ARCHITECTURES[self.architecture].items():
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, value)
+        if self.position is None:
+            object.__setattr__(self, "position", ARCHITECTURES[self.architecture])
         if self.n_embd % self.n_head:
             raise UserError("heads_do_not_divide", n_embd=self.n_embd, n_head=self.n_head)
         if self.position == "rotary" and self.head_size % 2:

@@ -14,6 +14,7 @@ from nanogpt.files import new_folder, read_record, require_unused, write_record
 from nanogpt.text import CHUNK, Text, chunks, find_text, read_text
 from nanogpt.tokenizer import CharTokenizer, Tokenizer, tokenizer_from_record
 
+SHORT_LINE = 20  # characters; a couplet of seven-character verse takes 16
 TRAIN_SHARE = 0.9
 MIN_CHARACTERS = 100
 
@@ -29,6 +30,7 @@ class TextInfo:
     val_tokens: int
     tokens_per_character: float  # on the validation split; turns a loss per token into one per character
     start_token: int  # what an empty prompt follows
+    short_lines: bool  # verse or a list, where it matters how far along its line a token is
     baselines: dict[str, float]
 
 
@@ -129,6 +131,7 @@ def write_dataset(text: Text, tokenizer: Tokenizer, folder: Path) -> TextInfo:
         tokens_per_character=len(val) / (len(content) - split),
         # A text starts as a line does. One without lines is read as a loop: its start follows its end.
         start_token=tokenizer.encode("\n" if "\n" in content[:-1] else content[-1])[-1],
+        short_lines=max(map(len, content[:10_000].split("\n"))) <= SHORT_LINE,
         baselines=baseline_losses(train, val, vocab_size),
     )
     write_record(folder / "vocab.json", tokenizer.to_record())

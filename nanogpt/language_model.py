@@ -44,7 +44,9 @@ class LanguageModel(Checkpoint):
     def read(self, prompt: str) -> Prompt:
         text = typed(prompt)
         tokens, unknown = encode_known(self.tokenizer, text)
-        return Prompt(text, tokens.tolist() or [self.info.start_token], unknown)
+        # Training windows begin anywhere. To keep the metre, the model must be told that a line begins here.
+        begins_line = not len(tokens) or (self.info.short_lines and tokens[0] != self.info.start_token)
+        return Prompt(text, [self.info.start_token] * int(begins_line) + tokens.tolist(), unknown)
 
     def spell(self, choices: Iterable[Choice]) -> Iterator[tuple[str, Choice]]:
         """Each token's text. A character split over tokens comes whole, with the last of them."""

@@ -3,8 +3,8 @@
 Shapes are written with B for the batch, T for the tokens given, S for the tokens that they may
 look at (T, plus those in the cache), C for the width, H for the heads and D = C / H.
 
-`classic` is GPT-2, with its parameter names. `modern` learns faster with four changes: rotary
-positions, a squared ReLU, an output layer of its own, and heads that start by looking nearby.
+`classic` is GPT-2, with its parameter names. `modern` learns faster with three changes: rotary
+positions, an output layer of its own, and heads that start by looking nearby.
 """
 
 import math
@@ -115,24 +115,18 @@ class CausalSelfAttention(nn.Module):
         return self.c_proj(y.transpose(1, 2).reshape(B, T, C))  # the heads, side by side
 
 
-ACTIVATIONS = {
-    "gelu": F.gelu,
-    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),  # what GPT-2's weights were trained with
-    "relu2": lambda x: F.relu(x).square(),
-}
-
-
 class MLP(nn.Module):
     """Each position thinks on its own about what attention brought it."""
 
     def __init__(self, config: GPTConfig) -> None:
         super().__init__()
         self.c_fc = nn.Linear(config.n_embd, config.mlp_ratio * config.n_embd, bias=config.bias)
-        self.activation = ACTIVATIONS[config.activation]
+        # GPT-2's own weights were trained with an approximation of GELU, and need it still.
+        self.gelu = nn.GELU(approximate="tanh" if config.activation == "gelu_tanh" else "none")
         self.c_proj = nn.Linear(config.mlp_ratio * config.n_embd, config.n_embd, bias=config.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.c_proj(self.activation(self.c_fc(x)))
+        return self.c_proj(self.gelu(self.c_fc(x)))
 
 
 class Block(nn.Module):

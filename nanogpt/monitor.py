@@ -38,7 +38,10 @@ class Monitor:
         self.trainer, self.clock, self.run = trainer, clock, trainer.run
         record, dataset = self.run.record, self.run.dataset()
         self.val, self.tokenizer = dataset.val, dataset.tokenizer
-        self.info = ModelInfo(record.text.name, record.text.start_token, record.text.tokens_per_character)
+        text = record.text
+        self.info = ModelInfo(
+            text.name, text.start_token, text.tokens_per_character, short_lines=text.short_lines
+        )
         self.best = read_description(self.run.model_file)[1] if self.run.model_file.exists() else None
         steps = expected_steps(record.model, record.training, describe(trainer.device))
         tokens = steps * record.training.batch_size * record.model.block_size

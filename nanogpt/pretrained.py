@@ -21,7 +21,7 @@ from nanogpt.subwords import SubwordTokenizer
 from nanogpt.tokenizer import Tokenizer, tokenizer_from_record
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
-ACTIVATION_NAMES = {"gelu": "gelu", "gelu_tanh": "gelu_new", "relu2": "relu2"}  # ours: GPT-2's
+ACTIVATION_NAMES = {"gelu": "gelu", "gelu_tanh": "gelu_new"}  # ours: GPT-2's
 # Variations that GPT-2's format allows and our model does not have, with the values that we need.
 PLAIN_GPT2 = {
     "model_type": "gpt2",

@@ -73,6 +73,13 @@ def test_tang_writes_in_metre():
     assert np.mean(regular) >= 0.95
 
 
+def test_a_prompt_of_verse_begins_its_line():
+    lm = nanogpt.load("tang")
+    couplets = [lm.generate("床前明月光，", max_new_tokens=8, seed=seed).split()[0] for seed in range(20)]
+    assert sum(len(couplet) == 12 for couplet in couplets) >= 19
+    assert len(nanogpt.load("shakespeare").read("To be").tokens) == 5
+
+
 def test_shakespeare_writes_real_words():
     known = set(re.findall(r"[a-z]+", open_text("shakespeare").content.lower()))
     written = re.findall(r"[a-z]+", nanogpt.load("shakespeare").generate(max_new_tokens=4000, seed=0).lower())

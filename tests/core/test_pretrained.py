@@ -62,7 +62,7 @@ def test_a_gpt2_can_be_fine_tuned(tiny_gpt2, tmp_path, prose):
     [
         {},
         {"bias": True, "position": "sinusoidal"},
-        {"position": "none", "activation": "relu2", "mlp_ratio": 2},
+        {"position": "none", "activation": "gelu_tanh", "mlp_ratio": 2},
     ],
 )
 def test_an_export_loads_in_transformers_and_back(tmp_path, tokenizer, shape):
