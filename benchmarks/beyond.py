@@ -1,4 +1,4 @@
-"""GPT-2 against `transformers`, and the GPU: `python -m benchmarks.beyond gpt2`, or `gpu TEXT`."""
+"""Beyond the toy: `python -m benchmarks.beyond` with `gpt2`, `finetune TEXT` or `gpu TEXT`."""
 
 import argparse
 from pathlib import Path
@@ -35,6 +35,12 @@ def gpt2(name: str) -> None:
     row(name, f"{slow / fast:.2f}x transformers", f"{100 / fast:.0f} against {100 / slow:.0f} tokens/s")
 
 
+def finetune(text: Path) -> None:
+    tuned = trained(text, init_from="distilbert/distilgpt2", seconds=60)
+    curve = ", ".join(f"{point.val_loss:.2f} at step {point.step}" for point in tuned.curve)
+    row("distilgpt2, fine-tuned", f"{tuned.seconds:.0f} s", curve)
+
+
 def gpu(text: Path) -> None:
     trained(text, steps=5, device="cuda")
     baseline = trained(text, device="cuda", **GPU_RECIPE)
@@ -55,11 +61,13 @@ def gpu(text: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("gpt2", "gpu"))
+    parser.add_argument("part", choices=("gpt2", "finetune", "gpu"))
     parser.add_argument("text", type=Path, nargs="?")
     options = parser.parse_args()
     print_machine("cuda" if options.part == "gpu" else "cpu")
     if options.part == "gpu":
         gpu(options.text)
+    elif options.part == "finetune":
+        finetune(options.text)
     else:
         gpt2("openai-community/gpt2")

@@ -37,6 +37,8 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
         traces.append(_curve(visitor.say("chart.best"), [step], [loss * scale], mode="markers", marker=star))
 
     levels = {name: loss * scale for name, loss in text.baselines.items()}
+    if history.evaluations and history.evaluations[0].val_loss < text.baselines["pairs"]:
+        levels = {"pairs": levels["pairs"]}  # a fine-tuned model starts below them all, and needs the room
     across = {"xref": "paper", "x0": 0, "x1": 1, "type": "line", "layer": "below"}
     lines = [
         across | {"y0": y, "y1": y, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
@@ -45,7 +47,7 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
     # Where the lines nearly coincide, their names move aside so as not to overlap.
     notes, x, above = [], 0.93, math.inf
     for name, y in levels.items():
-        x = x - 0.33 if above - y < 0.07 * levels["guessing"] else 0.93
+        x = x - 0.33 if above - y < 0.07 * max(levels.values()) else 0.93
         words = {
             "text": visitor.say(f"chart.{name}", loss=y),
             "font": {"color": MUTED, "size": 13},

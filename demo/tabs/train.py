@@ -98,7 +98,14 @@ class TrainTab:
             name="show_plan",
         )
         actions = [
-            page.on(self.start.click, self.start_run, order, name="start_training", trigger_mode="once"),
+            page.on(
+                self.start.click,
+                self.start_run,
+                order,
+                name="start_training",
+                slow=self.chart,
+                trigger_mode="once",
+            ),
             page.on(self.resume.click, self.resume_run, name="resume_training", trigger_mode="once"),
             page.on(self.stop.click, self.stop_run, name="stop_training"),
         ]
