@@ -36,6 +36,7 @@ def head_grid(
                     data_pick=f"{layer}.{head}",
                     title=name,
                     aria_label=name,
+                    tabindex=-1 if layer or head else 0,  # arrows reach the others
                 )
             )
     grid = tag("div", "heads", *cells, style=f"grid-template-columns:auto repeat({heads},minmax(0,72px))")
@@ -44,7 +45,11 @@ def head_grid(
 
 def head_name(visitor: Visitor, head: Head, found: HeadLabel | None) -> str:
     name = visitor.say("attention.head", layer=head[0], head=head[1])
-    return name + (f" · {visitor.say(f'head.{found.kind}')} {found.score:.2f}" if found else "")
+    if found is None:
+        return name
+    return visitor.say(
+        "attention.named", head=name, kind=visitor.say(f"head.{found.kind}"), score=found.score
+    )
 
 
 def chosen_mark(head: Head) -> Markup:
@@ -67,6 +72,7 @@ def lit_text(seen: Attention, head: Head, query: int) -> Markup:
                 markup.visible(name),
                 data_pick=key,
                 style=style,
+                tabindex=0 if key == query else -1,
                 title=f"{weights[key]:.1%}",
             )
         )

@@ -20,6 +20,7 @@ class Draft:
     model_id: str
     prompt: Prompt
     choices: list[Choice] = field(default_factory=list)
+    by_hand: int = 0  # the choices up to the last that the user made, which Generate goes on from
     stopped: bool = False
     _logits: tuple[object, np.ndarray] | None = None
 
@@ -29,6 +30,11 @@ class Draft:
 
     def text(self, lm: LanguageModel) -> str:
         return self.prompt.text + "".join(piece for piece, _ in lm.spell(self.choices))
+
+    def again(self) -> "Draft":
+        """Without what Generate added last time."""
+        kept = self.choices[: self.by_hand]
+        return Draft(self.model_id, self.prompt, kept, len(kept))
 
     def next_logits(self, lm: LanguageModel) -> np.ndarray:
         """Kept until the text or the model changes, so that a slider costs no forward pass."""
@@ -63,7 +69,12 @@ class Draft:
         ]
         output = tag("div", "writing", tag("b", "", self.prompt.text), *spans)
         invitation = None if self.choices else markup.hint(visitor.say("generate.empty"))
-        return markup.join([tag("div", "output", tag("div", "", output, invitation), tabindex=0), *notes])
+        return markup.join(
+            [
+                tag("div", "output", tag("div", "", output, invitation), tabindex=0),
+                tag("div", "notes", *notes),
+            ]
+        )
 
     def _copied(self, visitor: Visitor) -> tuple[list[str], str]:
         dataset = library.training_text(visitor, library.find(visitor, self.model_id))

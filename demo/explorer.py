@@ -38,7 +38,7 @@ def explorer_html(
             attention_view.reading(visitor, tokenizer, seen, seen, chosen, query) for query in range(count)
         ],
     }
-    scripts = [PLOTLY_JS, STATIC / "chart.js", STATIC / "explorer.js"]
+    scripts = [PLOTLY_JS, STATIC / "chart.js", STATIC / "keyboard.js", STATIC / "explorer.js"]
     return Template((STATIC / "explorer.html").read_text("utf-8")).substitute(
         language=visitor.language,
         title=markup.join([name]),

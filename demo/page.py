@@ -72,7 +72,9 @@ class Page:
         `slow` is the component that shows progress, for work that may take over a second.
         """
 
-        def once(identity: str, language: str, event: gr.EventData, *values: Any) -> Any:
+        def once(identity: str | None, language: str, event: gr.EventData, *values: Any) -> Any:
+            if identity is None:  # Gradio selects the first tab before the browser has said who it is
+                return gr.skip()
             with _as_toast(language):
                 extra = {"event": event} if wants_event else {}
                 return callback(Visitor(self.lab, identity, language), *values, **extra)
@@ -118,6 +120,9 @@ class Page:
 
     def go_after(self, trigger: Any, tab: str) -> None:
         trigger(lambda: gr.Tabs(selected=tab), None, self.tabs, queue=False, api_visibility="private")
+
+    def reveal_after(self, trigger: Any, elem_id: str) -> None:
+        trigger(None, js=f"() => {{ lab.reveal('{elem_id}') }}")
 
     def save_after(self, event: Any) -> None:
         """Have the browser save the file that a callback has put in `self.download`."""

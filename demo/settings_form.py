@@ -8,6 +8,7 @@ import gradio as gr
 
 from demo.orders import OWNERS_SETTINGS, Plan
 from demo.page import label
+from demo.visitors import Visitor
 from nanogpt.config import RUN_SETTINGS, TokenizerConfig
 from nanogpt.errors import UserError
 
@@ -34,11 +35,25 @@ class SettingsForm:
                 settings[name] = SWITCH.get(str(value), value)
         return settings
 
-    def placeholders(self, plan: Plan) -> dict[Any, Any]:
-        """Show in grey what each empty field will be."""
+    def placeholders(self, visitor: Visitor, plan: Plan, entered: Sequence[Any]) -> dict[Any, Any]:
+        """Show what each field that is left alone will be."""
         values = asdict(TokenizerConfig()) | asdict(plan.model) | asdict(plan.training)
         values["steps"] = "" if plan.training.seconds else values["steps"]
-        return {field: gr.update(placeholder=str(values[name])) for name, field in self.numbers.items()}
+        updates = {field: gr.update(placeholder=str(values[name])) for name, field in self.numbers.items()}
+        for (name, field), value in zip(self.fields.items(), entered, strict=True):
+            if name not in self.numbers:
+                own = f"({shown_value(visitor, values[name])})" if value == PRESETS_OWN else None
+                choices = [(shown_value(visitor, SWITCH.get(key, key)), key) for _, key in field.choices[1:]]
+                updates[field] = gr.update(
+                    choices=[(own or visitor.say("switch.preset"), PRESETS_OWN), *choices]
+                )
+        return updates
+
+
+def shown_value(visitor: Visitor, value: object) -> str:
+    if isinstance(value, bool):
+        return visitor.say("switch.on" if value else "switch.off")
+    return "–" if value is None else str(value)
 
 
 def read_number(name: str, written: str) -> float:

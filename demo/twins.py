@@ -1,6 +1,7 @@
 """Why the mask? Two models trained alike, except that one may see the future."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import gradio as gr
@@ -19,7 +20,7 @@ from nanogpt.attention import head_scores
 TWINS = ("masked", "unmasked")
 # By steps, on one text, so that the lesson comes out the same on any machine under any load.
 SETTINGS = {"steps": 200, "block_size": 32, "batch_size": 16, "n_layer": 2, "n_embd": 48}
-SENTENCE = "To be, or not to be"
+SENTENCE = "To be, or not"
 
 
 class Twins:
@@ -33,14 +34,15 @@ class Twins:
             with gr.Row():
                 with gr.Column(min_width=280):
                     self.curves = chart("twins-curves")
-                self.pictures, self.writings = [], []
+                self.portraits = []
                 for twin in TWINS:
                     with gr.Column(min_width=280):
-                        self.pictures.append(chart(f"twins-{twin}"))
-                        self.writings.append(panel(f"twins-{twin}-writing"))
+                        title, picture = panel(f"twins-{twin}-title"), chart(f"twins-{twin}")
+                        self.portraits.append((title, picture, panel(f"twins-{twin}-writing")))
+        page.reveal_after(fold.expand, "twins")
         started = page.on(self.button.click, self.start, name="train_twins", trigger_mode="once")
         page.on(self.stop.click, lambda visitor: visitor.lab.jobs.cancel(visitor.folder), name="stop_twins")
-        view = [self.button, self.stop, self.status, self.curves, *self.pictures, *self.writings]
+        view = [self.button, self.stop, self.status, self.curves, *chain(*self.portraits)]
         starts = [started.success, fold.expand, page.redraw["attention"].change]
         page.on(
             starts, self.follow, [gr.State(Watcher())], view, name="follow_twins", trigger_mode="multiple"
@@ -79,17 +81,19 @@ class Twins:
             else tag("p", "verdict", visitor.say("twins.moral")),
             self.curves: comparison_chart(visitor, curves, "step", height=360),
         }
-        for twin, each, picture, writing in zip(TWINS, pair, self.pictures, self.writings, strict=True):
-            view[picture], view[writing] = ("", "") if unfinished else _portrait(visitor, twin, each)
+        for twin, each, parts in zip(TWINS, pair, self.portraits, strict=True):
+            view.update(
+                zip(parts, ("", "", "") if unfinished else _portrait(visitor, twin, each), strict=True)
+            )
         return view
 
 
-def _portrait(visitor: Visitor, twin: str, followed: Followed) -> tuple[str, str]:
-    """The head that looks hardest at its neighbour, and a sample of the twin's writing."""
+def _portrait(visitor: Visitor, twin: str, followed: Followed) -> tuple[str, str, str]:
+    """A title, the head that looks hardest at its neighbour, and a sample of the twin's writing."""
     loaded = library.open_model(visitor, library.find(visitor, orders.id_of(followed.run)))
     scores = head_scores(loaded.lm)["previous" if twin == "masked" else "next"]
     layer, head = divmod(int(scores.argmax()), loaded.config.n_head)
     caption = visitor.say(f"twins.{twin}_writes", loss=loaded.lm.info.val_loss)
     sample = loaded.lm.generate(SENTENCE, max_new_tokens=120, seed=0).replace("\n", markup.visible("\n"))
-    writing = markup.join([markup.heading(caption), markup.writing(sample)])
-    return heatmap(visitor, loaded.attention(SENTENCE), layer, head, side=360), writing
+    picture = heatmap(visitor, loaded.attention(SENTENCE), layer, head, side=310)
+    return markup.heading(caption), picture, markup.writing(sample)

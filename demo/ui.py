@@ -66,7 +66,7 @@ def launch_options() -> dict[str, Any]:
     }
     scripts = [
         f"window.lab = {json.dumps(places)};",
-        *((STATIC / n).read_text("utf-8") for n in ("chart.js", "page.js")),
+        *((STATIC / n).read_text("utf-8") for n in ("chart.js", "keyboard.js", "page.js")),
     ]
     fonts = ["system-ui", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", "sans-serif"]
     return {

@@ -68,7 +68,7 @@ class LanguageModel(Checkpoint):
         """A few lines by which to judge the model, the same every time."""
         # A token of a large vocabulary says more, and takes longer to choose.
         length = 160 if self.tokenizer.vocab_size < 256 else 80
-        return self.generate(prompt, max_new_tokens=int(length * share), seed=0)
+        return self.generate(prompt, max_new_tokens=int(length * share), seed=0).lstrip("\n")
 
     def attention(
         self, text: str, silenced: Iterable[tuple[int, int]] = (), window: int = WINDOW

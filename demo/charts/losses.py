@@ -1,8 +1,7 @@
 """Loss curves. Losses are drawn per character, so that runs with different tokens compare fairly."""
 
-import math
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -39,22 +38,9 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
     levels = {name: loss * scale for name, loss in text.baselines.items()}
     if history.evaluations and history.evaluations[0].val_loss < text.baselines["pairs"]:
         levels = {"pairs": levels["pairs"]}  # a fine-tuned model starts below them all, and needs the room
-    across = {"xref": "paper", "x0": 0, "x1": 1, "type": "line", "layer": "below"}
-    lines = [
-        across | {"y0": y, "y1": y, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
-        for y in levels.values()
-    ]
-    # Where the lines nearly coincide, their names move aside so as not to overlap.
-    notes, x, above = [], 0.93, math.inf
-    for name, y in levels.items():
-        x = x - 0.33 if above - y < 0.07 * max(levels.values()) else 0.93
-        words = {
-            "text": visitor.say(f"chart.{name}", loss=y),
-            "font": {"color": MUTED, "size": 13},
-            "yanchor": "bottom",
-        }
-        notes.append(words | {"xref": "paper", "x": x, "y": y, "xanchor": "right", "showarrow": False})
-        above = y
+    lines, notes = _baselines(
+        visitor, levels, history.evaluations[-1].val_loss * scale if history.finished else 0
+    )
     empty = not history.evaluations
     return figure(
         traces,
@@ -71,6 +57,20 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
             **({"range": [0, 1.1 * levels["guessing"]]} if empty else {}),
         ),
     )
+
+
+def _baselines(visitor: Visitor, levels: dict[str, float], final: float) -> tuple[list[Any], list[Any]]:
+    """Lines and their names. The names go to the legend if they would lie on each other, or on the curve."""
+    heights = sorted(levels.values())
+    crowded = final > heights[0] or any(above < 1.07 * below for below, above in pairwise(heights))
+    lines, notes = [], []
+    for (name, y), dash in zip(levels.items(), ("dash", "dashdot", "dot"), strict=False):
+        words, style = visitor.say(f"chart.{name}", loss=y), {"color": MUTED, "width": 1, "dash": dash}
+        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "layer": "below"}
+        lines.append(across | {"line": style, "name": words, "showlegend": crowded})
+        place = {"xref": "paper", "x": 0.93, "y": y, "xanchor": "right", "yanchor": "bottom"}
+        notes.append(place | {"text": words, "font": {"color": MUTED, "size": 13}, "showarrow": False})
+    return lines, [] if crowded else notes
 
 
 def comparison_chart(

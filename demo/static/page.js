@@ -44,6 +44,7 @@ lab.chart = (element, props, watch, pick) => {
     await lab.draw(node, props.value);
     if (!drawn) {
       node.on("plotly_click", ({ points }) => node.layout.meta.pick && pick(points[0][node.layout.meta.pick]));
+      if (node.layout.meta.pick === "customdata") lab.pickBarsByKey(node, pick);
     }
     drawn = wanted;
   };
@@ -60,5 +61,11 @@ lab.loadPlotly = () =>
   (lab.plotly ??= new Promise((onload) => {
     document.head.append(Object.assign(document.createElement("script"), { src: lab.plotlyUrl, onload }));
   }));
+
+// On a small screen, what a button brings about may be out of sight.
+lab.reveal = (id) => {
+  const element = document.getElementById(id);
+  if (element.getBoundingClientRect().top > innerHeight / 2) element.scrollIntoView({ behavior: "smooth" });
+};
 
 lab.save = (href, download) => Object.assign(document.createElement("a"), { href, download }).click();

@@ -1,10 +1,12 @@
 """Generate: let a model write, or choose each token with it."""
 
+import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import gradio as gr
@@ -23,6 +25,7 @@ from nanogpt.config import SamplingConfig
 from nanogpt.errors import UserError
 from nanogpt.sampling import Choice, draw, sample, softmax
 
+SENT = 32  # characters, to the Attention tab
 BURST_SECONDS = 0.08  # of writing between updates of the page
 # Threads that write at once only take the interpreter from each other, and from the web server.
 _turn = threading.Lock()
@@ -82,6 +85,7 @@ class GenerateTab:
                     )
                     step = gr.Button(label("generate.step"), size="md")
                     undo = gr.Button(label("generate.undo"), size="md")
+                    clear = gr.Button(label("generate.clear"), size="md")
                     send = gr.Button(label("generate.send"), size="md", elem_classes="onward")
                 self.caption = panel("generate-caption")
                 self.bars = chart("generate-bars")
@@ -100,6 +104,8 @@ class GenerateTab:
             [slider.change for slider in sliders[:3]], self.show_bars, controls, [self.bars], name="show_bars"
         )
         page.on(generate.click, self.generate, controls, view, name="generate", trigger_mode="multiple")
+        page.reveal_after(generate.click, "generate-output")
+        page.on(clear.click, self.clear, controls, view, name="clear")
         page.on(stop.click, self.stop, controls[:1], name="stop_generating")
         page.on(step.click, self.step, controls, view, name="step", trigger_mode="multiple")
         page.on(undo.click, self.undo, controls, view, name="undo", trigger_mode="multiple")
@@ -120,9 +126,11 @@ class GenerateTab:
             return ""
 
     def generate(self, visitor: Visitor, *controls: Any) -> Iterator[Any]:
-        request = _read(visitor, *controls, afresh=True)
-        draft, lm = request.draft, request.loaded.lm
-        choices, pause = sample(lm.model, draft.tokens, request.settings), 0.0  # the first token at once
+        request = _read(visitor, *controls, again=True)
+        draft, lm, most = request.draft, request.loaded.lm, visitor.lab.limits.output
+        visitor.lab.limits.check("output", len(draft.choices) + 1)
+        choices = islice(sample(lm.model, draft.tokens, request.settings), most - len(draft.choices))
+        pause = 0.0  # the first token at once
         while request.desk.draft is draft and not draft.stopped:
             with _turn if pause else nullcontext():
                 request.loaded.take_cores()
@@ -167,9 +175,15 @@ class GenerateTab:
         del request.draft.choices[-1:]
         return _view(request)
 
+    def clear(self, visitor: Visitor, desk: Desk, *controls: Any) -> tuple[str, str, str]:
+        desk.draft = None
+        return self.show(visitor, desk, *controls)
+
     def send(self, visitor: Visitor, sent: dict[str, str], *controls: Any) -> None:
         request = _read(visitor, *controls)
-        sent["attention"] = request.draft.text(request.loaded.lm)[-48:]  # as much as a heatmap shows well
+        text = request.draft.text(request.loaded.lm)
+        # As much as the back row can read on a heatmap, from the start of a word if there are words.
+        sent["attention"] = re.sub(r"^\S{0,12}\s", "", text[-SENT:]) if len(text) > SENT else text
 
 
 def _read(
@@ -180,7 +194,7 @@ def _read(
     colouring: str,
     seed: str,
     *sliders: float,
-    afresh: bool = False,
+    again: bool = False,
 ) -> Request:
     temperature, top_k, top_p, length = sliders
     numbers: Any = (
@@ -195,8 +209,10 @@ def _read(
     visitor.lab.limits.check("prompt", len(prompt or ""))
     loaded = library.open_model(visitor, library.find(visitor, model_id))
     start, draft = loaded.lm.read(prompt or ""), desk.draft
-    if afresh or draft is None or (draft.model_id, draft.prompt) != (model_id, start):
+    if draft is None or (draft.model_id, draft.prompt) != (model_id, start):
         draft = desk.draft = Draft(model_id, start)
+    elif again:
+        draft = desk.draft = draft.again()
     return Request(visitor, desk, loaded, draft, settings, colouring)
 
 
@@ -204,6 +220,7 @@ def _append(request: Request, choice: Choice) -> tuple[str, str, str]:
     request.visitor.lab.limits.check("output", len(request.draft.choices) + 1)
     request.draft.stopped = True
     request.draft.choices.append(choice)
+    request.draft.by_hand = len(request.draft.choices)
     return _view(request)
 
 

@@ -13,10 +13,12 @@ from demo.components import chart, panel
 from demo.library import Entry
 from demo.markup import tag
 from demo.page import Page, label, labelled
+from demo.settings_form import shown_value
 from demo.visitors import Visitor
 from nanogpt.checkpoint import read_description
 from nanogpt.config import RUN_SETTINGS
 from nanogpt.errors import UserError
+from nanogpt.events import Finished, History
 from nanogpt.insight import differing_settings
 
 MOST_COMPARED = 6
@@ -150,7 +152,7 @@ class ModelsTab:
         )
         header = [
             visitor.say(f"models.{column}")
-            for column in ("name", "text", "parameters", "steps", "loss", "made")
+            for column in ("name", "loss", "text", "parameters", "steps", "made")
         ]
         nothing_yet = None if entries[0].own else markup.hint(visitor.say("models.empty"))
         return {
@@ -202,9 +204,9 @@ class ModelsTab:
     def list_runs(self, visitor: Visitor, compared: list[str] | None) -> Any:
         runs = {e.id: library.title(visitor, e) for e in library.entries(visitor) if e.run and e.ready}
         kept = [run_id for run_id in compared or [] if run_id in runs]
-        return gr.update(
-            choices=[(name, run_id) for run_id, name in runs.items()], value=kept or list(runs)[:2]
-        )
+        twins = visitor.recall("masked"), visitor.recall("unmasked")  # they have a comparison of their own
+        latest = [run_id for run_id in runs if run_id not in twins][:2]
+        return gr.update(choices=[(name, run_id) for run_id, name in runs.items()], value=kept or latest)
 
     def compare(
         self, visitor: Visitor, is_open: bool, compared: list[str] | None, prompt: str, by: str
@@ -214,17 +216,23 @@ class ModelsTab:
         if not runs:
             return "", markup.hint(visitor.say("compare.empty"))
         visitor.lab.limits.check("prompt", len(prompt or ""))
-        rows: list[list[object]] = [
-            [
-                visitor.say(f"setting.{name}") if name in RUN_SETTINGS else visitor.say(f"models.{name}"),
-                *("–" if v is None else v for v in values),
-            ]
-            for name, values in differing_settings([record for _, record, _ in runs]).items()
+        samples = [library.open_model(visitor, entry).lm.specimen(prompt or "") for entry in entries]
+        rows = [
+            [visitor.say("compare.sample"), *map(markup.writing, samples)],
+            [visitor.say("compare.result"), *(_result(visitor, history) for _, _, history in runs)],
         ]
-        samples = [library.open_model(visitor, e).lm.specimen(prompt or "") for e in entries]
-        rows.insert(0, [visitor.say("compare.sample"), *map(markup.writing, samples)])
+        for name, values in differing_settings([record for _, record, _ in runs]).items():
+            if name not in ("steps", "seconds"):  # those are limits; the result says what it took
+                title = visitor.say(f"setting.{name}" if name in RUN_SETTINGS else f"models.{name}")
+                rows.append([title, *(shown_value(visitor, value) for value in values)])
         table = markup.table(["", *(name for name, _, _ in runs)], rows)
-        return comparison_chart(visitor, runs, "seconds" if by == "seconds" else "step"), table
+        figure = comparison_chart(visitor, runs, "seconds" if by == "seconds" else "step")
+        return figure, markup.join([markup.hint(visitor.say("compare.how_to_read")), table])
+
+
+def _result(visitor: Visitor, history: History) -> str:
+    ending = history.ending
+    return visitor.say("compare.figures", **vars(ending)) if isinstance(ending, Finished) else "–"
 
 
 def _row(visitor: Visitor, entry: Entry, chosen: bool) -> list[object]:
@@ -233,12 +241,12 @@ def _row(visitor: Visitor, entry: Entry, chosen: bool) -> list[object]:
     )
     record, facts = entry.run.record if entry.run else None, ["–"] * 4
     if record:
-        facts[:2] = record.text.name, f"{record.model.parameters:,}"
+        facts[1:3] = record.text.name, f"{record.model.parameters:,}"
     with suppress(UserError, OSError):  # opening a damaged model says why; the list must still show
         if entry.file:
             config, info = read_description(entry.file)
             loss = "–" if info.val_loss is None else f"{info.val_loss * info.tokens_per_character:.3f}"
-            facts = [info.text, f"{config.parameters:,}", f"{info.step:,}", loss]
+            facts = [loss, info.text, f"{config.parameters:,}", f"{info.step:,}"]
     if not entry.own:
         return [name, *facts, visitor.say("models.read_only")]
     return [

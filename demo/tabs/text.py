@@ -64,8 +64,8 @@ class TextTab:
                 self.sentence = gr.Textbox(
                     label=label("text.sentence"), max_length=LONGEST_SENTENCE, elem_id="text-sentence"
                 )
-                self.ids = panel("text-ids")
                 self.subwords = gr.Checkbox(label=label("text.subwords"), container=False)
+                self.ids = panel("text-ids")
 
         view = [self.text, self.encoding, self.remove, self.summary, self.frequencies, self.sentence]
         changes = [
@@ -111,6 +111,7 @@ class TextTab:
             "encoding": info.encoding,
         }
         summary = [
+            markup.notice(visitor.say("train.going_on")) if visitor.lab.jobs.job_of(visitor.folder) else None,
             markup.tiles((visitor.say(f"text.{name}"), value) for name, value in figures.items()),
             tag("div", "writing preview", opening, tabindex=0),
             markup.hint(visitor.say("text.frequencies")),
@@ -149,7 +150,9 @@ class TextTab:
         texts.remove(visitor, text_id)
         return self.show(visitor)
 
-    def show_ids(self, visitor: Visitor, text_id: str, sentence: str, subwords: bool) -> str:
+    def show_ids(self, visitor: Visitor, text_id: str | None, sentence: str, subwords: bool) -> Any:
+        if text_id is None:  # the menu is not filled yet
+            return gr.skip()
         dataset, sentence = texts.open_dataset(visitor, text_id), typed((sentence or "")[:LONGEST_SENTENCE])
         parts = _cut(visitor, "text.as_characters", dataset.tokenizer, sentence)
         if subwords:

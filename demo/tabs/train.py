@@ -27,6 +27,7 @@ class TrainTab:
     def __init__(self, page: Page) -> None:
         lengths = [str(seconds) for seconds in LENGTHS if seconds <= page.lab.limits.seconds]
         default = lengths[0] if page.lab.shared else str(DEFAULT_SECONDS)  # a class shares the cores
+        self.lengths, self.default_length = lengths, default
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="controls"):
                 self.text = gr.Dropdown([], label=label("train.text"), filterable=False, elem_id="train-text")
@@ -70,8 +71,19 @@ class TrainTab:
 
         order: list[Any] = [self.text, self.length, self.seconds, self.preset, self.base, *self.form.inputs]
         shown = page.on(
-            page.shown("train"), self.show, [self.base], [self.text, self.base], name="show_train"
+            page.shown("train"),
+            self.show,
+            [self.base, self.length],
+            [self.text, self.base, self.length],
+            name="show_train",
         )
+        page.on(
+            self.length.input,
+            lambda visitor, length: visitor.remember(length=length),
+            [self.length],
+            name="choose_length",
+        )
+        page.reveal_after(self.start.click, "train-status")
         chosen = page.on(
             self.text.input,
             lambda visitor, text: visitor.remember(text=str(text)),
@@ -79,7 +91,7 @@ class TrainTab:
             name="train_text",
         )
         preset = page.on(
-            self.preset.input,
+            self.preset.change,
             lambda _, name: (default, "30") if name == "auto" else ("custom", ""),
             [self.preset],
             [self.length, self.seconds],
@@ -94,7 +106,7 @@ class TrainTab:
             edits,
             self.show_plan,
             order,
-            [self.plan, self.seconds, *self.form.numbers.values()],
+            [self.plan, self.seconds, *self.form.inputs],
             name="show_plan",
         )
         actions = [
@@ -113,11 +125,14 @@ class TrainTab:
         starts = [*page.shown("train"), chosen.success, *(action.success for action in actions)]
         page.on(starts, self.follow, [watcher], live, name="follow_training", trigger_mode="multiple")
 
-    def show(self, visitor: Visitor, base: str) -> tuple[Any, Any]:
+    def show(self, visitor: Visitor, base: str, length: str) -> tuple[Any, Any, Any]:
+        before = visitor.recall("length")
         bases = [(visitor.say("train.scratch"), FROM_SCRATCH), *library.choices(visitor)]
         return (
             gr.update(choices=texts.choices(visitor), value=texts.current(visitor)),
             gr.update(choices=bases, value=base if base in dict(bases).values() else FROM_SCRATCH),
+            # Someone who comes back to compare runs should get the length that they used before.
+            before if length == self.default_length and before in self.lengths else gr.skip(),
         )
 
     def read_order(self, text: str, length: str, seconds: str, preset: str, base: str, *values: Any) -> Order:
@@ -135,7 +150,7 @@ class TrainTab:
         words = visitor.say("train.plan", parameters=plan.model.parameters, **vars(plan.model))
         if not plan.training.seconds:
             words += " " + visitor.say("train.plan_steps", steps=plan.training.steps, seconds=plan.seconds)
-        return custom | {self.plan: markup.hint(words)} | self.form.placeholders(plan)
+        return custom | {self.plan: markup.hint(words)} | self.form.placeholders(visitor, plan, order[5:])
 
     def start_run(self, visitor: Visitor, *order: Any) -> None:
         (run,) = orders.place(visitor, self.read_order(*order))

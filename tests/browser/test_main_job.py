@@ -4,7 +4,7 @@ import shutil
 from playwright.sync_api import expect
 
 import nanogpt
-from benchmarks.harness import open_page, open_tab
+from benchmarks.harness import open_page, open_tab, running_app
 from nanogpt.runs import Run
 from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
 from tests.helpers import CHINESE, PROSE, wait_until
@@ -158,3 +158,27 @@ def test_a_chinese_phone(browser, address):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
     expect(page.get_by_role("tab", name="注意力")).to_be_visible()
     page.context.close()
+
+
+def test_a_student_joins_on_a_phone(browser, tmp_path):
+    with running_app(tmp_path / "runs", "--classroom") as (address, _):
+        context, failures = browser.new_context(viewport={"width": 390, "height": 844}, locale="en-US"), []
+        page = context.new_page()
+        page.on("response", lambda response: response.status >= 400 and failures.append(response.url))
+        page.goto(address)
+        page.wait_for_selector("#text-ids .ids")
+        open_tab(page, "train")
+        page.get_by_label("1 minute").check()
+        expect(page.locator("#train-plan")).to_contain_text("parameters")
+        open_tab(page, "generate")
+        expect(page.locator("#generate-output")).to_contain_text("ROMEO:")
+        press(page, "Generate")
+        expect(page.locator("#generate-output")).to_be_in_viewport(ratio=0.9)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+        page.reload()
+        page.wait_for_selector("#text-ids .ids")
+        open_tab(page, "train")
+        expect(page.get_by_label("1 minute")).to_be_checked()
+        context.close()
+    assert not failures

@@ -144,3 +144,34 @@ def test_why_the_mask(page):
     assert cheat < 0.3 < 1.5 < honest
     open_tab(page, "models")
     expect(page.locator("#models-table")).to_contain_text("⚠ no mask")
+
+
+def test_choosing_by_keyboard_and_generating_from_there(page):
+    lm = nanogpt.load("shakespeare")
+    open_tab(page, "generate")
+    output = page.locator("#generate-output .writing")
+    expect(output).to_contain_text("ROMEO:")
+    page.locator("#generate-model input").focus()
+    page.keyboard.press("Tab", delay=100)
+    expect(page.get_by_role("listbox")).to_have_count(0)
+
+    ids, _ = candidates(Reader(lm.model, lm.read("ROMEO:\n").tokens).next_logits(), SamplingConfig())
+    expect_plotted(page, "generate-bars", "data[0].customdata", ids[:14])
+    for key in ("ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
+        page.locator("#generate-bars .chart[tabindex]").press(key)
+    chosen = "ROMEO:\n" + lm.tokenizer.decode(ids[2:3])
+    expect(output).to_have_text(chosen)
+    type_in(page, "generate-max_new_tokens", "20")
+    for seed in (1, 2):
+        type_in(page, "generate-seed", str(seed))
+        press(page, "Generate")
+        expect(output).to_have_text(lm.generate(chosen, max_new_tokens=20, seed=seed))
+    press(page, "Clear")
+    expect(output).to_have_text("ROMEO:")
+
+    open_tab(page, "attention")
+    page.locator('.heads [tabindex="0"]').press("ArrowRight")
+    expect(page.locator("#attention-title")).to_contain_text("Layer 0, head 1")
+    for token in ("b", "␣"):
+        page.locator(".lit .query").press("ArrowLeft")
+        expect(page.locator(".lit .query")).to_have_text(token)
