@@ -218,7 +218,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--slow-seeds", type=int, default=3, help="for the rows that take minutes a seed")
     parser.add_argument(
-        "--long-budget", type=float, default=2.5, help=f"the first try at {A100_LOSS}, in reference's times"
+        "--long-budget", type=float, default=2.0, help=f"the first try at {A100_LOSS}, in reference's times"
     )
     parser.add_argument("--long-tries", type=int, default=2)
     parser.add_argument("--plot", type=Path, help="write loss against seconds to this PNG")
