@@ -44,16 +44,15 @@ class Draft:
         return self._logits[1]
 
     def show(self, visitor: Visitor, lm: LanguageModel, colouring: str) -> Markup:
-        notes, marks = [], [""] * len(self.choices)
+        choices = list(self.choices)  # Generate may be adding to them meanwhile
+        notes, marks = [], [""] * len(choices)
         if colouring == "probability":
-            marks = [
-                f"shade-{sum(choice.probability < shade for shade in SHADES)}" for choice in self.choices
-            ]
+            marks = [f"shade-{sum(choice.probability < shade for shade in SHADES)}" for choice in choices]
             samples = zip((">50%", "20–50%", "5–20%", "<5%"), range(4), strict=True)
             key = [tag("span", f"key shade-{shade}", name) for name, shade in samples]
             notes.append(tag("p", "hint", visitor.say("generate.by_probability"), *key))
         elif colouring == "copied":
-            marks, note = self._copied(visitor)
+            marks, note = self._copied(visitor, choices)
             notes.append(markup.hint(note))
         if self.prompt.unknown:
             notes.append(
@@ -62,13 +61,13 @@ class Draft:
         if not lm.model.config.causal_mask:
             notes.append(markup.notice(visitor.say("note.unmasked")))
 
-        marked = zip(marks, (piece for piece, _ in lm.spell(self.choices)), strict=True)
+        marked = zip(marks, (piece for piece, _ in lm.spell(choices)), strict=True)
         spans = [
             tag("span", mark, "".join(piece for _, piece in run))
             for mark, run in groupby(marked, lambda pair: pair[0])
         ]
         output = tag("div", "writing", tag("b", "", self.prompt.text), *spans)
-        invitation = None if self.choices else markup.hint(visitor.say("generate.empty"))
+        invitation = None if choices else markup.hint(visitor.say("generate.empty"))
         return markup.join(
             [
                 tag("div", "output", tag("div", "", output, invitation), tabindex=0),
@@ -76,11 +75,11 @@ class Draft:
             ]
         )
 
-    def _copied(self, visitor: Visitor) -> tuple[list[str], str]:
+    def _copied(self, visitor: Visitor, choices: list[Choice]) -> tuple[list[str], str]:
         dataset = library.training_text(visitor, library.find(visitor, self.model_id))
         if dataset is None:
-            return [""] * len(self.choices), visitor.say("generate.no_training_text")
+            return [""] * len(choices), visitor.say("generate.no_training_text")
         length = copied_length(dataset.info.vocab_size)
-        found = copied([choice.token for choice in self.choices], dataset.train, length)
+        found = copied([choice.token for choice in choices], dataset.train, length)
         note = visitor.say("generate.by_copying", length=length, share=found.sum() / max(1, len(found)))
         return ["copied" if mark else "" for mark in found], note

@@ -36,6 +36,7 @@ class Desk:
     """One for each open page."""
 
     draft: Draft | None = None
+    colouring: str = "plain"  # kept here, because it may change while Generate is writing
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ class Request:
     loaded: Loaded
     draft: Draft
     settings: SamplingConfig
-    colouring: str
 
 
 class GenerateTab:
@@ -144,7 +144,7 @@ class GenerateTab:
             # Looking for copied stretches reads the whole training text, so it waits for the end.
             yield {
                 self.output: draft.show(
-                    visitor, lm, "plain" if request.colouring == "copied" else request.colouring
+                    visitor, lm, "plain" if request.desk.colouring == "copied" else request.desk.colouring
                 )
             }
             pause = BURST_SECONDS
@@ -213,7 +213,8 @@ def _read(
         draft = desk.draft = Draft(model_id, start)
     elif again:
         draft = desk.draft = draft.again()
-    return Request(visitor, desk, loaded, draft, settings, colouring)
+    desk.colouring = colouring
+    return Request(visitor, desk, loaded, draft, settings)
 
 
 def _append(request: Request, choice: Choice) -> tuple[str, str, str]:
@@ -225,7 +226,7 @@ def _append(request: Request, choice: Choice) -> tuple[str, str, str]:
 
 
 def _view(request: Request) -> tuple[str, str, str]:
-    output = request.draft.show(request.visitor, request.loaded.lm, request.colouring)
+    output = request.draft.show(request.visitor, request.loaded.lm, request.desk.colouring)
     return output, markup.hint(request.visitor.say("generate.how_to_read")), _bars(request)
 
 

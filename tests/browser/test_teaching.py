@@ -55,8 +55,9 @@ def test_stop_keeps_what_was_written_and_copying_is_marked(page, runs, trained):
     type_in(page, "generate-max_new_tokens", "3000")
     type_in(page, "generate-temperature", "0.5")
     type_in(page, "generate-seed", "1")
-    page.get_by_label("Copied stretches").check()
     press(page, "Generate")
+    page.wait_for_function("document.querySelector('#generate-output .writing').textContent.length > 20")
+    page.get_by_label("Copied stretches").dispatch_event("click")  # while it is writing
     page.wait_for_function("document.querySelector('#generate-output .writing').textContent.length > 200")
     page.locator("#tab-generate button", has_text="Stop").dispatch_event("click")
     expect(page.locator("#generate-output")).to_contain_text("Marked")
