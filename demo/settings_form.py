@@ -1,6 +1,6 @@
 """The Advanced form: a field for each setting in nanogpt.config. An empty field means the preset's value."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import Field, asdict
 from typing import Any
 
@@ -35,18 +35,20 @@ class SettingsForm:
                 settings[name] = SWITCH.get(str(value), value)
         return settings
 
-    def placeholders(self, visitor: Visitor, plan: Plan, entered: Sequence[Any]) -> dict[Any, Any]:
+    def placeholders(self, visitor: Visitor, plan: Plan, chosen: Collection[str]) -> dict[Any, Any]:
         """Show what each field that is left alone will be."""
         values = asdict(TokenizerConfig()) | asdict(plan.model) | asdict(plan.training)
         values["steps"] = "" if plan.training.seconds else values["steps"]
         updates = {field: gr.update(placeholder=str(values[name])) for name, field in self.numbers.items()}
-        for (name, field), value in zip(self.fields.items(), entered, strict=True):
+        for name, field in self.fields.items():
             if name not in self.numbers:
-                own = f"({shown_value(visitor, values[name])})" if value == PRESETS_OWN else None
-                choices = [(shown_value(visitor, SWITCH.get(key, key)), key) for _, key in field.choices[1:]]
-                updates[field] = gr.update(
-                    choices=[(own or visitor.say("switch.preset"), PRESETS_OWN), *choices]
+                own = (
+                    visitor.say("switch.preset")
+                    if name in chosen
+                    else f"({shown_value(visitor, values[name])})"
                 )
+                choices = [(shown_value(visitor, SWITCH.get(key, key)), key) for _, key in field.choices[1:]]
+                updates[field] = gr.update(choices=[(own, PRESETS_OWN), *choices])
         return updates
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from nanogpt.errors import UserError
 
 FORMAT_VERSION = 1  # of model files, run folders and prepared texts; see docs/formats.md
+PARTIAL = ".*.partial"  # the names of what is still being written
 
 
 def check_version(version: int, name: str) -> None:
@@ -52,7 +53,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and all(p.suffix == ".partial" for p in folder.iterdir())):
+    if folder.exists() and not (folder.is_dir() and all(p.match(PARTIAL) for p in folder.iterdir())):
         raise UserError("folder_in_use", path=str(folder))
 
 
@@ -85,4 +86,4 @@ def link_or_copy(source: str, target: str) -> None:
 
 
 def _partial_name(parent: Path) -> Path:
-    return parent / f".{secrets.token_hex(4)}.partial"
+    return parent / PARTIAL.replace("*", secrets.token_hex(4))

@@ -15,7 +15,7 @@ from nanogpt.config import GPTConfig, TrainConfig
 from nanogpt.data import Dataset, TextInfo
 from nanogpt.errors import UserError
 from nanogpt.events import Event, Failed, History, parse_event
-from nanogpt.files import read_record, write_record
+from nanogpt.files import PARTIAL, read_record, write_record
 
 DEFAULT_RUNS = Path("runs")
 
@@ -78,7 +78,7 @@ class Run:
 
     def tidy(self) -> None:
         """Remove what a killed trainer left half written. Call it with the lock held."""
-        for partial in self.folder.rglob(".*.partial"):
+        for partial in self.folder.rglob(PARTIAL):
             if partial.is_file():
                 partial.unlink()
 

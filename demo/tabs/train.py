@@ -144,13 +144,16 @@ class TrainTab:
     def show_plan(self, visitor: Visitor, *order: Any) -> dict[Any, Any]:
         custom = {self.seconds: gr.update(visible=order[1] == "custom")}
         try:
-            plan = orders.preview(visitor, self.read_order(*order))
+            wanted = self.read_order(*order)
+            plan = orders.preview(visitor, wanted)
         except UserError as error:
             return custom | {self.plan: markup.notice(error.message(visitor.language))}
         words = visitor.say("train.plan", parameters=plan.model.parameters, **vars(plan.model))
         if not plan.training.seconds:
             words += " " + visitor.say("train.plan_steps", steps=plan.training.steps, seconds=plan.seconds)
-        return custom | {self.plan: markup.hint(words)} | self.form.placeholders(visitor, plan, order[5:])
+        return (
+            custom | {self.plan: markup.hint(words)} | self.form.placeholders(visitor, plan, wanted.settings)
+        )
 
     def start_run(self, visitor: Visitor, *order: Any) -> None:
         (run,) = orders.place(visitor, self.read_order(*order))

@@ -97,14 +97,19 @@ def two_ranks(*arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
-def test_two_ranks_stop_together_resume_and_match_one_process(tmp_path, prose):
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_two_ranks_stop_together_resume_and_match_one_process(tmp_path, prose, by_signal):
     steps, folder = 120, tmp_path / "two"
     with two_ranks(
         prose, "--out", folder, "--preset", "reference", "--steps", steps, "--accumulation", 2, *SMALL_FLAGS
     ) as ranks:
         assert any(json.loads(line)["step"] >= 2 for line in ranks.stdout)
-        ranks.send_signal(signal.SIGINT)  # torchrun passes it on to each rank
+        if by_signal:
+            ranks.send_signal(signal.SIGINT)  # torchrun passes it on to each rank, then exits with an error
+        else:
+            Run(folder).stop_file.touch()
         assert json.loads(ranks.stdout.readlines()[-1])["reason"] == "stopped"
+    assert by_signal or ranks.returncode == 0
     with two_ranks("--out", folder, "--resume") as ranks:
         alone = finish(prose, tmp_path / "one", preset="reference", steps=steps, **SMALL)
         events = [json.loads(line) for line in ranks.stdout]
