@@ -16,7 +16,6 @@ from demo.visitors import Visitor
 from nanogpt.config import TokenizerConfig
 from nanogpt.data import Dataset
 from nanogpt.errors import UserError
-from nanogpt.subwords import SubwordTokenizer
 from nanogpt.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
 
@@ -175,6 +174,8 @@ def _cut(visitor: Visitor, caption: str, tokenizer: Tokenizer, sentence: str) ->
 @lru_cache(maxsize=8)
 def _subwords_of(folder: Path) -> Tokenizer:
     """Learned from the start of the text alone, which is quick and shows the idea as well."""
+    from nanogpt.subwords import SubwordTokenizer
+
     dataset = Dataset(folder)
     return SubwordTokenizer.from_text(
         dataset.tokenizer.decode(dataset.train[:200_000]), TokenizerConfig().bpe_size
