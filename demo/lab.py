@@ -22,6 +22,7 @@ class Lab:
     jobs: Jobs
     machine: Machine  # that trains
     published: list[str] = field(default_factory=list)
+    unused_gpu: str | None = None  # a card that `auto` passed over, because torch cannot use it
     address: str | None = None  # on the local network, for a class to join at
     models: ModelCache = field(default_factory=ModelCache)
     used_mb: float = 0.0  # by all visitors: counted by `sweep`, and added to in between

@@ -53,7 +53,7 @@ def serve(
     from demo.lab import Lab
     from demo.uploads import UploadGuard
     from nanogpt import pretrained
-    from nanogpt.device import describe, pick_device, usable_cores
+    from nanogpt.device import describe, pick_device, unsupported_gpu, usable_cores
 
     machine = describe(pick_device(device))
     limits = limits_for(shared, machine.device)
@@ -65,6 +65,9 @@ def serve(
         if library.public_entry("", source).needs_download:
             pretrained.download(source)
     lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), machine, published)
+    if device == "auto" and (card := unsupported_gpu()):
+        lab.unused_gpu = card
+        print(say("note.unsupported_gpu", card=card), flush=True)
     if shared:
         lab.keep_sweeping()
 

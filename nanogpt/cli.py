@@ -95,7 +95,10 @@ def train(
 ) -> None:
     """Train a model. Ctrl-C stops and saves."""
     from nanogpt.cli_progress import print_json, show_progress
+    from nanogpt.device import unsupported_gpu
 
+    if device == "auto" and (card := unsupported_gpu()):
+        print(say("note.unsupported_gpu", card=card), file=sys.stderr)
     stop = threading.Event()
 
     def ask_to_stop(*_: object) -> None:

@@ -17,7 +17,7 @@ def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
     products = 6 * tokens * (matrices + model.vocab_size * width) + 12 * matrices * width
     # Norms, activations and softmaxes: numbers that pass through memory, with little done to each.
     numbers = tokens * (layers * (12 * width + model.block_size * 2 * model.n_head) + 3 * model.vocab_size)
-    if machine.device == "cpu":
+    if machine.device != "cuda":  # MPS is planned as the CPU beside it, which it replaces only to gain
         cores = machine.threads**0.7
         speed = 3 if machine.precision == "bfloat16" else 1
         return 0.001 * (1 + layers) + (products / (80e9 * speed) + numbers / 0.35e9) / cores

@@ -64,12 +64,12 @@ class Team:
 
 
 @contextmanager
-def joined_team() -> Iterator[Team]:
+def joined_team(device: torch.device) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team()
         return
     # Agreement travels between CPUs even beside GPUs, so that it never waits for their queue of work.
-    on_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
+    on_gpus = device.type == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size())

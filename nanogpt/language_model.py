@@ -118,7 +118,7 @@ def load(source: str | Path, device: str | None = None) -> LanguageModel:
         found = find_checkpoint(source)
         # A CPU writes with a small model faster than a GPU can be asked to.
         on_cpu = device is None or (device == "auto" and not found.model.config.large)
-        target = pick_device("cpu" if on_cpu else device)
+        target = pick_device("cpu" if on_cpu else device, found.model.config.parameters)
         found.model.to(target)
         if target.type == "cpu":
             _store_by_columns(found.model)

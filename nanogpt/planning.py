@@ -43,7 +43,7 @@ def make_plan(
 
 
 def _preset(name: str, machine: Machine) -> dict[str, Any]:
-    on_gpu = machine.device != "cpu"
+    on_gpu = machine.device == "cuda"
     tutorial = {
         "block_size": 256,
         "batch_size": 64 if on_gpu else 16,

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from nanogpt.checkpoint import model_from, read_tensors, weights_of, write_tensors
 from nanogpt.data import training_batch
-from nanogpt.device import Machine, describe, keep_freed_memory
+from nanogpt.device import Machine, describe, keep_freed_memory, require_compiler
 from nanogpt.distributed import Team
 from nanogpt.errors import UserError
 from nanogpt.head_start import give_head_start, wants_head_start
@@ -53,6 +53,8 @@ class Trainer:
 
         self.shared = DistributedDataParallel(self.model, broadcast_buffers=False) if team.size > 1 else None
         forward = self.shared or self.model
+        if config.compile:
+            require_compiler(device)
         self.forward = torch.compile(forward) if config.compile else forward
 
     def train_step(self, rate_factor: float) -> Tensor:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from nanogpt.data import TextSource
-from nanogpt.device import CoreWatcher, pick_device, use_threads
+from nanogpt.device import CoreWatcher, pick_device, require_compiler, use_threads
 from nanogpt.distributed import Team, joined_team
 from nanogpt.errors import UserError, explained
 from nanogpt.events import Event, Finished, Progress, Reason, Started
@@ -38,9 +38,12 @@ def train(
     The options are `preset`, `init_from`, `encoding`, `name` and any of config.RUN_SETTINGS, such as
     `seconds`, `steps` and `seed`. A resumed run takes all of them from its folder.
     """
-    with explained(), joined_team() as team, ExitStack() as stack:
+    target = pick_device(device)
+    with explained(), joined_team(target) as team, ExitStack() as stack:
         stack.callback(use_threads, torch.get_num_threads())
-        target = team.own_device(pick_device(device))
+        target = team.own_device(target)
+        if options.get("compile"):  # before there is a folder, which would block the corrected command
+            require_compiler(target)
         if team.rank > 0:
             _follow(team, target, should_stop)
             return
@@ -55,6 +58,7 @@ def train(
             team.send_run(ready)
         run.tidy()
         stack.callback(run.stop_file.unlink, missing_ok=True)
+        target = team.own_device(pick_device(device, run.record.model.parameters))
         loop = Loop(Trainer(run, target, team), lambda: should_stop() or run.stop_file.exists())
         yield from _logged(loop, run)
 

@@ -151,6 +151,8 @@ class TrainTab:
         words = visitor.say("train.plan", parameters=plan.model.parameters, **vars(plan.model))
         if not plan.training.seconds:
             words += " " + visitor.say("train.plan_steps", steps=plan.training.steps, seconds=plan.seconds)
+        if visitor.lab.unused_gpu:
+            words += " " + visitor.say("note.unsupported_gpu", card=visitor.lab.unused_gpu)
         return (
             custom | {self.plan: markup.hint(words)} | self.form.placeholders(visitor, plan, wanted.settings)
         )
