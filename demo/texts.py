@@ -1,7 +1,6 @@
 """A visitor's texts: the built-in ones, and those that they uploaded or pasted."""
 
 import secrets
-import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from demo.visitors import Visitor
 from nanogpt import builtin
 from nanogpt.data import Dataset
 from nanogpt.errors import UserError
-from nanogpt.files import link_or_copy, new_folder
+from nanogpt.files import link_or_copy, new_folder, remove_folder
 from nanogpt.text import Text, read_text, typed
 
 DEFAULT = "builtin/shakespeare"
@@ -65,9 +64,7 @@ def originals(visitor: Visitor, text_id: str) -> list[Path]:
 
 
 def remove(visitor: Visitor, text_id: str) -> None:
-    folder = _folder(visitor, text_id)
-    # Runs have their own links to the token files. While one is training, Windows will not delete those.
-    shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}")), ignore_errors=True)
+    remove_folder(_folder(visitor, text_id))  # runs have their own links to the token files
 
 
 def _folder(visitor: Visitor, text_id: str) -> Path:

@@ -14,6 +14,7 @@ from nanogpt.errors import UserError
 
 FORMAT_VERSION = 1  # of model files, run folders and prepared texts; see docs/formats.md
 PARTIAL = ".*.partial"  # the names of what is still being written
+REMOVED = ".*.removed"  # and of what is being deleted
 
 
 def check_version(version: int, name: str) -> None:
@@ -75,6 +76,16 @@ def new_folder(folder: Path) -> Iterator[Path]:
             partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """All or nothing: it loses its name first. Windows keeps a file that is open under another link."""
+    if folder.is_symlink():
+        folder.unlink()
+        return
+    folder.rename(folder.parent / REMOVED.replace("*", secrets.token_hex(4)))
+    for removed in folder.parent.glob(REMOVED):  # with what was still open last time
+        shutil.rmtree(removed, ignore_errors=True)
 
 
 def link_or_copy(source: str, target: str) -> None:
