@@ -17,6 +17,7 @@ from nanogpt.errors import UserError
 from nanogpt.messages import say
 
 MOST_WORKERS, MOST_WORKERS_ON_A_GPU = 8, 2
+WAITING_REQUESTS = 1000  # unless it is given a number, Gradio lets only one wait on ZeroGPU
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -51,8 +52,9 @@ def serve(
     from demo import library, ui
     from demo.jobs import Jobs
     from demo.lab import Lab
+    from demo.private import OwnerOnly
     from demo.uploads import UploadGuard
-    from nanogpt import pretrained
+    from nanogpt import hub
     from nanogpt.device import describe, pick_device, unsupported_gpu, usable_cores
 
     machine = describe(pick_device(device))
@@ -63,7 +65,7 @@ def serve(
     published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
     for source in published:
         if library.public_entry("", source).needs_download:
-            pretrained.download(source)
+            hub.download(source)
     lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), machine, published)
     if device == "auto" and (card := unsupported_gpu()):
         lab.unused_gpu = card
@@ -71,7 +73,7 @@ def serve(
     if shared:
         lab.keep_sweeping()
 
-    blocks = ui.build(lab)
+    blocks = ui.build(lab).queue(max_size=WAITING_REQUESTS)
     try:
         blocks.launch(
             server_name=host,
@@ -82,7 +84,7 @@ def serve(
             max_threads=400,  # each page that follows a run holds one, asleep
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
             state_session_capacity=2000,
-            app_kwargs={"middleware": [Middleware(UploadGuard, limits)] if shared else []},
+            app_kwargs={"middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly)]},
             **ui.launch_options(),
         )
     except OSError as error:

@@ -8,11 +8,11 @@ from pathlib import Path
 from demo import texts
 from demo.loaded import Loaded
 from demo.visitors import Visitor
-from nanogpt import builtin, pretrained
+from nanogpt import builtin, hub
 from nanogpt.checkpoint import read_checkpoint, read_description
 from nanogpt.data import Dataset
 from nanogpt.errors import UserError
-from nanogpt.files import new_folder, read_record, write_record
+from nanogpt.files import new_folder, read_record, remove_folder, write_record
 from nanogpt.runs import Run, unused_folder
 from nanogpt.text import typed
 
@@ -35,7 +35,7 @@ class Entry:
 
     @property
     def needs_download(self) -> bool:
-        return isinstance(self.source, str) and not pretrained.is_downloaded(self.source)
+        return isinstance(self.source, str) and not hub.is_downloaded(self.source)
 
     @property
     def file(self) -> Path | None:
@@ -124,10 +124,7 @@ def delete(visitor: Visitor, entry: Entry) -> None:
     folder, job = _changeable(entry), visitor.lab.jobs.job_of(visitor.folder)
     if (job and folder in [run.folder for run in job.runs]) or Run(folder).is_training():
         raise UserError("still_training", name=entry.name)
-    if folder.is_symlink():
-        folder.unlink()
-    else:
-        shutil.rmtree(folder)
+    remove_folder(folder)
 
 
 def public_entry(entry_id: str, source: str) -> Entry:
@@ -139,7 +136,7 @@ def public_entry(entry_id: str, source: str) -> Entry:
         return Entry(entry_id, path.stem, path, causal_mask=read_description(path)[0].causal_mask)
     if path.exists():
         return Entry(entry_id, path.stem, path)
-    if pretrained.looks_like_hub_name(source):
+    if hub.looks_like_name(source):
         return Entry(entry_id, source.rpartition("/")[2], source)
     raise UserError("no_such_model", name=source, builtin=", ".join(builtin.GPT2_MODELS))
 

@@ -11,7 +11,7 @@ from demo.components import panel
 from demo.examples import examples_for
 from demo.page import Page, label
 from demo.visitors import Visitor
-from nanogpt import pretrained
+from nanogpt import hub
 
 UNTRAINED = "untrained"
 
@@ -83,6 +83,6 @@ class Picker:
                     report(self.n / self.total, desc=f"{self.n / 1e6:,.0f} / {self.total / 1e6:,.0f} MB")
 
         if entry.needs_download:
-            pretrained.download(str(entry.source), OnPage)
+            hub.download(str(entry.source), OnPage)
         library.open_model(visitor, entry)
         return self.show(visitor, model_id, *rest)

@@ -44,7 +44,8 @@ def work(folder: str, time_limit: float, device: str) -> dict[str, Any] | None:
 
 def warm_up(device: str) -> None:
     """Load every library that a run needs. Whatever goes wrong here is reported by the first real run."""
-    importlib.import_module("tokenizers")
+    with suppress(ImportError):
+        importlib.import_module("tokenizers")
     with suppress(UserError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         list(nanogpt.train("names", Path(folder, "run"), device=device, steps=2, threads=1))
 

@@ -24,7 +24,7 @@ class UserError(ValueError):
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turn the machine's refusals (disk, permissions, memory) into errors that name the cause."""
+    """Turn the machine's refusals (disk, permissions, memory, libraries) into errors that name the cause."""
     try:
         yield
     except OSError as error:
@@ -33,6 +33,8 @@ def explained() -> Iterator[None]:
         if error.filename is None:
             raise
         raise UserError("file", path=str(error.filename), reason=error.strerror) from error
+    except ImportError as error:  # subwords and GPT-2 import their libraries only when they are used
+        raise UserError("broken_library", reason=str(error).splitlines()[0][:200]) from error
     except (MemoryError, RuntimeError) as error:
         # torch reports a failed allocation on a CPU as a plain RuntimeError.
         if isinstance(error, MemoryError) or "allocate memory" in str(error) or "of memory" in str(error):

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from nanogpt import builtin
+from nanogpt import builtin, hub
 from nanogpt.attention import WINDOW, Attention, record_attention
 from nanogpt.checkpoint import Checkpoint, read_checkpoint
 from nanogpt.config import SamplingConfig
@@ -103,10 +103,10 @@ def find_checkpoint(source: str | Path) -> Checkpoint:
         if not Run(path).model_file.is_file():
             raise UserError("no_model_yet", name=Run(path).record.name)
         return read_checkpoint(Run(path).model_file)
-    from nanogpt import pretrained
+    if (path / "config.json").is_file() or hub.looks_like_name(str(source)):
+        from nanogpt.pretrained import read_gpt2
 
-    if (path / "config.json").is_file() or pretrained.looks_like_hub_name(str(source)):
-        return pretrained.read_gpt2(str(source))
+        return read_gpt2(str(source))
     raise UserError(
         "no_such_model", name=str(source), builtin=", ".join(builtin.MODELS + builtin.GPT2_MODELS)
     )

@@ -11,17 +11,17 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from nanogpt import builtin
+from nanogpt import hub
 from nanogpt.checkpoint import Checkpoint, ModelInfo, model_from, weights_of
 from nanogpt.config import GPTConfig
 from nanogpt.errors import UserError, explained
 from nanogpt.files import new_folder
 from nanogpt.language_model import find_checkpoint
 from nanogpt.subwords import SubwordTokenizer
-from nanogpt.tokenizer import Tokenizer, tokenizer_from_record
+from nanogpt.tokenizer import Tokenizer, encode_known, tokenizer_from_record
 
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
-ACTIVATION_NAMES = {"gelu": "gelu", "gelu_tanh": "gelu_new"}  # ours: GPT-2's
+# Ours, with the names that GPT-2's format has for the same function.
+ACTIVATION_NAMES = {"gelu": ["gelu"], "gelu_tanh": ["gelu_new", "gelu_pytorch_tanh", "gelu_fast"]}
 # Variations that GPT-2's format allows and our model does not have, with the values that we need.
 PLAIN_GPT2 = {
     "model_type": "gpt2",
@@ -30,64 +30,61 @@ PLAIN_GPT2 = {
     "scale_attn_by_inverse_layer_idx": False,
     "tie_word_embeddings": True,
 }
-
-
-def looks_like_hub_name(name: str) -> bool:
-    """A mistyped path must not become a request, so the name has to mention GPT-2."""
-    shaped = re.fullmatch(r"(\w[\w.-]*/)?[\w.-]*gpt-?2[\w.-]*", name, re.IGNORECASE | re.ASCII)
-    local = "/" in name and Path(name).parent.is_dir()
-    return name in builtin.GPT2_MODELS or bool(shaped and not local and not name.endswith(".safetensors"))
-
-
-def is_downloaded(name: str) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    return all(isinstance(try_to_load_from_cache(name, file), str) for file in FILES)
-
-
-def download(name: str, progress: Any = None) -> list[Path]:
-    """The model's files, fetched only if they are not in the Hub's cache. `progress` is a tqdm class."""
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
-
-    cached = is_downloaded(name)
-    try:
-        if not cached:  # this fails at once when offline, where a download keeps trying
-            get_hf_file_metadata(hf_hub_url(name, FILES[0]))
-        return [Path(hf_hub_download(name, f, local_files_only=cached, tqdm_class=progress)) for f in FILES]
-    except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError) as error:
-        raise UserError("not_on_hub", name=name) from error
-    except Exception as error:  # each HTTP library, proxy and mirror fails in its own way
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise UserError("offline", name=name) from error
+# What a config.json means by leaving a setting out.
+GPT2_DEFAULTS: dict[str, Any] = PLAIN_GPT2 | {
+    "vocab_size": 50257,
+    "n_positions": 1024,
+    "n_embd": 768,
+    "n_layer": 12,
+    "n_head": 12,
+    "activation_function": "gelu_new",
+}
 
 
 def read_gpt2(source: str) -> Checkpoint:
     """From a folder in the format of `transformers`, or by its name on the Hub."""
-    files = [Path(source, file) for file in FILES] if Path(source).is_dir() else download(source)
+    files = hub.files_of(source)
     try:
-        stored, vocabulary = (json.loads(file.read_bytes()) for file in files[:2])
-        if any(stored.get(key, value) != value for key, value in PLAIN_GPT2.items()):
-            raise ValueError("a variation of GPT-2")
-        config = GPTConfig(
-            vocab_size=stored["vocab_size"],
-            n_layer=stored["n_layer"],
-            n_head=stored["n_head"],
-            n_embd=stored["n_embd"],
-            block_size=stored["n_positions"],
-            mlp_ratio=(stored.get("n_inner") or 4 * stored["n_embd"]) // stored["n_embd"],
-            activation={gpt2: ours for ours, gpt2 in ACTIVATION_NAMES.items()}[stored["activation_function"]],
-            bias=True,
-        )
+        stored = GPT2_DEFAULTS | json.loads(files["config.json"].read_bytes())
+        tokenizer = _our_tokenizer(source, files, stored["vocab_size"])
+        config = _our_config(source, stored, tokenizer.vocab_size)
         weights = {
             "transformer." + name.removeprefix("transformer."): _turned(name, weight)
-            for name, weight in safetensors.torch.load_file(files[2]).items()
+            for name, weight in safetensors.torch.load_file(files["model.safetensors"]).items()
             if not name.endswith((".attn.bias", ".masked_bias", "lm_head.weight"))  # masks, a tied copy
         }
-        info = ModelInfo(start_token=stored.get("bos_token_id") or 0)
-        return Checkpoint(model_from(config, weights), _our_tokenizer(vocabulary), info)
+        # A table may be padded to a round size, with rows that stand for no token.
+        weights["transformer.wte.weight"] = weights["transformer.wte.weight"][: config.vocab_size]
+        starts = [
+            stored.get("bos_token_id"),
+            stored.get("eos_token_id"),
+            *encode_known(tokenizer, "\n")[0],
+            0,
+        ]
+        start_token = next(int(token) for token in starts if token in range(config.vocab_size))
+        return Checkpoint(model_from(config, weights), tokenizer, ModelInfo(start_token=start_token))
+    except UserError:
+        raise
     except (ValueError, KeyError, TypeError, SafetensorError) as error:
-        raise UserError("not_gpt2", name=source) from error
+        raise UserError("gpt2_damaged", name=source) from error
+
+
+def _our_config(name: str, stored: dict[str, Any], vocab_size: int) -> GPTConfig:
+    activations = {theirs: ours for ours, names in ACTIVATION_NAMES.items() for theirs in names}
+    allowed = {key: [value] for key, value in PLAIN_GPT2.items()} | {"activation_function": list(activations)}
+    for key, values in allowed.items():
+        if stored[key] not in values:
+            raise UserError("gpt2_variation", name=name, setting=key, value=str(stored[key]))
+    return GPTConfig(
+        vocab_size=vocab_size,
+        n_layer=stored["n_layer"],
+        n_head=stored["n_head"],
+        n_embd=stored["n_embd"],
+        block_size=stored["n_positions"],
+        mlp_ratio=(stored.get("n_inner") or 4 * stored["n_embd"]) / stored["n_embd"],
+        activation=activations[stored["activation_function"]],
+        bias=True,
+    )
 
 
 def export(model: str | Path, out: str | Path) -> None:
@@ -110,7 +107,7 @@ def export(model: str | Path, out: str | Path) -> None:
             "n_embd": config.n_embd,
             "n_positions": config.block_size,
             "n_inner": config.mlp_ratio * config.n_embd,
-            "activation_function": ACTIVATION_NAMES[config.activation],
+            "activation_function": ACTIVATION_NAMES[config.activation][0],
             "bos_token_id": source.info.start_token,
             "eos_token_id": None,
             **dict.fromkeys(["embd_pdrop", "attn_pdrop", "resid_pdrop"], config.dropout),
@@ -156,10 +153,20 @@ def _their_tokenizer(tokenizer: Tokenizer) -> tokenizers.Tokenizer:
     return theirs
 
 
-def _our_tokenizer(stored: dict[str, Any]) -> Tokenizer:
-    if stored["decoder"]["type"] == "ByteLevel":
-        return tokenizer_from_record({"kind": "bpe", "bpe": stored})
+def _our_tokenizer(name: str, files: hub.Files, rows: int) -> Tokenizer:
+    """`rows` is how many tokens the model has an embedding for."""
+    if "merges.txt" in files:
+        vocabulary = json.loads(files["vocab.json"].read_bytes())
+        merges = files["merges.txt"].read_text("utf-8").split("\n")
+        pairs = [tuple(line.split()) for line in merges if line and not line.startswith("#version")]
+        stored = json.loads(tokenizers.ByteLevelBPETokenizer(vocabulary, pairs).to_str())
+    else:
+        stored = json.loads(files["tokenizer.json"].read_bytes())
     ids = stored["model"]["vocab"]
-    if any(len(token) != 1 for token in ids):
-        raise ValueError("neither byte-level BPE nor characters")
-    return tokenizer_from_record({"kind": "char", "characters": "".join(sorted(ids, key=ids.get))})
+    if (stored["decoder"] or {}).get("type") == "ByteLevel":
+        # A padding token is often added to the tokenizer alone.
+        stored["added_tokens"] = [token for token in stored["added_tokens"] if token["id"] < rows]
+        return tokenizer_from_record({"kind": "bpe", "bpe": stored})
+    if any(len(token) != 1 for token in ids) or not isinstance(ids, dict):
+        raise UserError("gpt2_tokenizer", name=name)
+    return tokenizer_from_record({"kind": "char", "characters": "".join(sorted(ids, key=ids.__getitem__))})

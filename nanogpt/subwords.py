@@ -24,6 +24,9 @@ _BYTE_OF = {chr(b): b for b in _PRINTABLE} | {chr(256 + i): b for i, b in enumer
 class SubwordTokenizer:
     def __init__(self, bpe: tokenizers.Tokenizer) -> None:
         self.bpe = bpe
+        # Someone else's file may tell the library to cut or pad whatever it encodes.
+        bpe.no_truncation()
+        bpe.no_padding()
 
     @classmethod
     def from_text(cls, text: str, vocab_size: int) -> "SubwordTokenizer":
@@ -56,7 +59,8 @@ class SubwordTokenizer:
     def encode_array(self, text: str) -> np.ndarray:
         passages, parts = _passages(text), [np.empty(0, dtype=np.int32)]
         while batch := list(islice(passages, 100)):
-            parts += [np.array(encoded.ids, dtype=np.int32) for encoded in self.bpe.encode_batch_fast(batch)]
+            encodings = self.bpe.encode_batch_fast(batch, add_special_tokens=False)
+            parts += [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
         return np.concatenate(parts)
 
     def decode(self, ids: Ids) -> str:
@@ -66,7 +70,10 @@ class SubwordTokenizer:
         return ""
 
     def piece(self, token: int) -> bytes:
-        return bytes(_BYTE_OF[letter] for letter in self.bpe.id_to_token(token) or "")
+        spelling = self.bpe.id_to_token(token) or ""
+        if not _BYTE_OF.keys() >= set(spelling):  # a token that was added by hand is spelled as itself
+            return spelling.encode()
+        return bytes(_BYTE_OF[letter] for letter in spelling)
 
     def labels(self, ids: Ids) -> list[str]:
         """A character split over three tokens reads 你¹, 你², 你³. A stray byte reads \\xe4."""

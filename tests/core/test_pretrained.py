@@ -1,3 +1,4 @@
+import json
 import os
 
 import numpy as np
@@ -7,7 +8,7 @@ import transformers
 
 import nanogpt
 from benchmarks.harness import free_port
-from nanogpt import pretrained
+from nanogpt import hub
 from nanogpt.attention import label_heads
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.subwords import SubwordTokenizer
@@ -45,6 +46,73 @@ def tiny_gpt2(tmp_path):
 
 def test_a_tiny_gpt2_agrees_with_transformers(tiny_gpt2):
     assert_agree(nanogpt.load(tiny_gpt2), from_pretrained(tiny_gpt2), TEXT)
+
+
+def edit(path, **changes):
+    stored = json.loads(path.read_bytes()) | changes
+    path.write_text(json.dumps({key: value for key, value in stored.items() if value is not ...}))
+
+
+def test_a_tokenizer_that_stores_truncation_and_padding_reads_the_whole_text(tiny_gpt2):
+    bpe = nanogpt.load(tiny_gpt2).tokenizer.bpe
+    whole = bpe.encode(PROSE).ids
+    bpe.enable_truncation(16)
+    bpe.enable_padding(length=16)
+    bpe.save(str(tiny_gpt2 / "tokenizer.json"))
+    tokenizer = nanogpt.load(tiny_gpt2).tokenizer
+    assert (tokenizer.encode(PROSE), len(tokenizer.encode("a"))) == (whole, 1)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"activation_function": "gelu_pytorch_tanh"}, {"activation_function": ...}, {"bos_token_id": 50256}],
+    ids=str,
+)
+def test_other_ways_of_describing_the_same_gpt2(tiny_gpt2, changes):
+    expected = nanogpt.load(tiny_gpt2).generate(max_new_tokens=20, seed=0)
+    edit(tiny_gpt2 / "config.json", **changes)
+    assert nanogpt.load(tiny_gpt2).generate(max_new_tokens=20, seed=0) == expected
+
+
+def test_a_padded_vocabulary_writes_only_real_tokens_and_can_be_fine_tuned(tiny_gpt2, tmp_path, prose):
+    SubwordTokenizer.from_text(PROSE, 270).bpe.save(str(tiny_gpt2 / "tokenizer.json"))
+    lm = nanogpt.load(tiny_gpt2)
+    idx = torch.tensor([lm.tokenizer.encode(TEXT)])
+    expected = from_pretrained(tiny_gpt2)(idx).logits[..., :270]
+    torch.testing.assert_close(lm.model(idx)[0], expected, atol=1e-3, rtol=0)
+    finish(prose, tmp_path / "run", init_from=tiny_gpt2, steps=2)
+    assert nanogpt.load(tmp_path / "run").tokenizer.vocab_size == 270
+
+
+def test_a_padding_token_that_the_model_lacks(tiny_gpt2):
+    bpe = nanogpt.load(tiny_gpt2).tokenizer.bpe
+    bpe.add_special_tokens(["[PAD]"])
+    bpe.save(str(tiny_gpt2 / "tokenizer.json"))
+    assert_agree(nanogpt.load(tiny_gpt2), from_pretrained(tiny_gpt2), TEXT)
+
+
+def test_a_tokenizer_in_the_two_older_files(tiny_gpt2):
+    tokenizer = nanogpt.load(tiny_gpt2).tokenizer
+    tokenizer.bpe.model.save(str(tiny_gpt2))
+    (tiny_gpt2 / "tokenizer.json").unlink()
+    assert nanogpt.load(tiny_gpt2).tokenizer.encode(TEXT) == tokenizer.encode(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "key", "cause"),
+    [
+        (lambda f: (f / "tokenizer.json").rename(f / "vocab.txt"), "gpt2_tokenizer", "vocab.txt"),
+        (lambda f: (f / "tokenizer.json").unlink(), "gpt2_lacks", "tokenizer.json"),
+        (lambda f: (f / "model.safetensors").unlink(), "gpt2_lacks", "model.safetensors"),
+        (lambda f: edit(f / "config.json", activation_function="relu"), "gpt2_variation", "relu"),
+        (lambda f: edit(f / "config.json", n_layer=3), "gpt2_damaged", "do not fit"),
+    ],
+)
+def test_a_gpt2_that_cannot_be_loaded_is_given_its_true_reason(tiny_gpt2, spoil, key, cause):
+    spoil(tiny_gpt2)
+    with refused(key) as caught:
+        nanogpt.load(tiny_gpt2)
+    assert cause in str(caught.value)
 
 
 def test_a_gpt2_can_be_fine_tuned(tiny_gpt2, tmp_path, prose):
@@ -102,8 +170,8 @@ def test_being_offline_is_a_clear_message(tmp_path):
 
 
 def test_a_mistyped_path_is_not_looked_up_on_the_hub():
-    assert not pretrained.looks_like_hub_name("runs/mine")
-    assert pretrained.looks_like_hub_name("openai-community/gpt2-medium")
+    assert not hub.looks_like_name("runs/mine")
+    assert hub.looks_like_name("openai-community/gpt2-medium")
 
 
 @pytest.mark.skipif(not os.environ.get("NANOGPT_TEST_HUB"), reason="downloads GPT-2: set NANOGPT_TEST_HUB=1")
