@@ -16,6 +16,7 @@ from nanogpt.errors import UserError
 from nanogpt.runs import Run
 
 OVERHEAD = 1.5  # seconds that a run takes beyond its clock, mostly for the last evaluation
+GRACE = 5  # seconds past its time before a run is paused
 
 
 @dataclass(eq=False)
@@ -109,12 +110,15 @@ class Jobs:
                             run.stop_file.unlink()
 
     def _train(self, worker: Worker, job: Job, run: Run) -> None:
-        # A run by steps may take longer than expected. It is then paused, and can queue again.
-        time_limit = self.limits.seconds
-        if math.isfinite(time_limit):
-            time_limit = min(time_limit, run.record.training.seconds or time_limit) + 5
+        expected = job.seconds / len(job.runs)
+        by_clock = run.record.training.seconds is not None
+        # A run by steps may take twice as long as expected, or more. It is then paused, and can queue again.
+        needed = (expected if by_clock else 2 * expected) + GRACE
+        time_limit = (
+            needed if by_clock and math.isfinite(self.limits.seconds) else self.limits.seconds + GRACE
+        )
         try:
-            failure = job.context.run(worker.work, str(run.folder), time_limit)
+            failure = job.context.run(worker.work, str(run.folder), time_limit, needed)
         except Exception as error:  # whatever happens, the queue goes on
             failure = {"key": "unexpected", "values": {"kind": type(error).__name__}}
         if failure:

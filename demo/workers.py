@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-GPU_MARGIN = 15  # seconds beyond a run's time limit, for starting up and saving
+GPU_MARGIN = 8  # seconds beyond a run's time limit, for starting up and saving
 
 
 class Worker(Protocol):
-    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None: ...
+    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
+        """Train a run, for `time_limit` seconds at most. On an idle machine, `needed` would do."""
 
 
 class ProcessWorker:
@@ -25,7 +26,7 @@ class ProcessWorker:
         home = Path(__file__).resolve().parent.parent
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=home)
 
-    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None:
+    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
         if self.process.poll() is not None:
             self._restart()
         assert self.process.stdin and self.process.stdout
@@ -59,11 +60,12 @@ class ZeroGpuWorker:
         self.device = device
         self.on_gpu = spaces.GPU(work, duration=lambda _, time_limit, __: int(time_limit + GPU_MARGIN))
 
-    def work(self, folder: str, time_limit: float) -> dict[str, Any] | None:
+    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
         import gradio as gr
 
         try:
-            return self.on_gpu(folder, time_limit, self.device)
+            # A call is refused unless all that it asks for is left of the visitor's day.
+            return self.on_gpu(folder, min(time_limit, needed), self.device)
         except gr.Error as error:
             spent = any(word in f"{error.title} {error.message}".lower() for word in ("quota", "credits"))
             return {"key": "gpu_quota" if spent else "gpu_unavailable", "values": {}}

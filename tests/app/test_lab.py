@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import string
 import threading
 from dataclasses import replace
@@ -30,7 +31,7 @@ class HeldWorker:
     def __init__(self):
         self.folders, self.release = [], threading.Semaphore(0)
 
-    def work(self, folder, time_limit):
+    def work(self, folder, time_limit, needed):
         self.folders.append(folder)
         self.release.acquire()
 
@@ -98,6 +99,23 @@ def test_disk_limits(visitor, limit):
     texts.add_pasted(visitor, PROSE)
     with refused(f"limit.{limit}"):
         texts.add_pasted(visitor, PROSE)
+
+
+def test_deleting_is_all_or_nothing_when_a_file_is_open_elsewhere(visitor, trained, monkeypatch):
+    def as_on_windows(path, **options):
+        if os.path.basename(path) == "train.bin":  # noqa: PTH119
+            raise PermissionError(13, "in use", path)
+        unlink(path, **options)
+
+    for name in ("one", "two"):
+        shutil.copytree(trained, visitor.folder / name)
+    unlink = os.unlink
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", as_on_windows)
+        library.delete(visitor, library.find(visitor, "own/one"))
+    assert [entry.id for entry in library.entries(visitor) if entry.own] == ["own/two"]
+    library.delete(visitor, library.find(visitor, "own/two"))
+    assert not list(visitor.folder.iterdir())
 
 
 def test_only_long_absent_visitors_lose_their_work(lab, visitor):

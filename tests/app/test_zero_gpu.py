@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlparse
 
@@ -43,6 +44,12 @@ def scheduler():
         server.shutdown()
 
 
+def generate(client):
+    client.call("show_generate")
+    client.call("generate", generate_max_new_tokens=5)
+    return client.text("generate-output")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks")
 def test_a_spent_quota_is_explained_and_the_run_resumes_on_the_gpu(tmp_path, scheduler):
     (tmp_path / "sitecustomize.py").write_text(NO_REAL_GPU)
@@ -69,8 +76,10 @@ def test_a_spent_quota_is_explained_and_the_run_resumes_on_the_gpu(tmp_path, sch
         client.call("resume_training")
         client.call("follow_training")
         assert "Finished: 3 steps" in client.text("train-status")
-        client.call("show_generate")
-        client.call("generate", generate_max_new_tokens=5)
+        with ThreadPoolExecutor(30) as pool:
+            assert all(pool.map(generate, [Client(address) for _ in range(30)]))
     assert scheduler.calls["/schedule"]["token"] == ["a.e30.c"]
-    assert int(scheduler.calls["/schedule"]["durationSeconds"][0]) <= 120  # an anonymous visitor's day
+    assert (
+        int(scheduler.calls["/schedule"]["durationSeconds"][0]) <= 25
+    )  # of an anonymous visitor's 120 a day
     assert "/release" in scheduler.calls
