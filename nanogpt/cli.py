@@ -21,6 +21,7 @@ import nanogpt
 from nanogpt.config import PRESETS, RUN_SETTINGS, SamplingConfig, TokenizerConfig
 from nanogpt.errors import UserError, explained
 from nanogpt.messages import say
+from nanogpt.proxies import adopt_proxies
 
 app = typer.Typer(
     help="Train a GPT on your own text, and write with it.",
@@ -170,6 +171,7 @@ def run_app(commands: typer.Typer, name: str) -> None:
     # Looking for garbage among torch's objects, while importing them and at exit, takes half a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    adopt_proxies()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Chinese must print under any locale
             stream.reconfigure(encoding="utf-8", errors="replace")
