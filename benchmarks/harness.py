@@ -1,10 +1,9 @@
-"""Starting the app on loopback, and visiting it: with a browser, or with plain requests."""
+"""Starting the app on loopback, and visiting it with plain requests."""
 
 import json
 import os
 import re
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from typing import Any
 import httpx
 import psutil
 from gradio_client.utils import apply_diff
-from playwright.sync_api import Browser, Page, sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -44,32 +42,6 @@ def running_app(runs: Path, *flags: object, **variables: str) -> Iterator[tuple[
             # Ours leave by themselves once the app has gone, but ZeroGPU's does not.
             for worker in psutil.wait_procs(workers, timeout=3)[1]:
                 worker.kill()
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    """The system's Chromium if there is one, or else the one that `playwright install` fetched."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
-
-
-def open_page(browser: Browser, address: str, **options: Any) -> Page:
-    usual: dict[str, Any] = {"viewport": {"width": 1366, "height": 768}, "locale": "en-US"}
-    page = browser.new_context(**usual | options).new_page()
-    page.goto(address)
-    page.wait_for_selector("#text-ids .ids")
-    return page
-
-
-def open_tab(page: Page, tab: str) -> None:
-    page.locator(f"button[role=tab][data-tab-id={tab}]").click()
 
 
 class Refused(Exception):

@@ -7,7 +7,8 @@ from statistics import median
 
 from playwright.sync_api import Page
 
-from benchmarks.harness import chromium, open_page, open_tab, running_app
+from benchmarks.browser import chromium, open_page, open_tab
+from benchmarks.harness import running_app
 from benchmarks.measure import command, last_json, row
 
 RUN_SECONDS = 20

@@ -18,7 +18,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks import page
-from benchmarks.harness import chromium
+from benchmarks.browser import chromium
 from benchmarks.measure import (
     A100_LOSS,
     Result,

@@ -10,7 +10,8 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 import nanogpt
-from benchmarks.harness import chromium, open_page, open_tab, running_app
+from benchmarks.browser import chromium, open_page, open_tab
+from benchmarks.harness import running_app
 from benchmarks.measure import command, print_machine, row, seconds_of, text_of_size
 from nanogpt.attention import label_heads
 

@@ -1,8 +1,14 @@
-import pytest
-from playwright.sync_api import expect
+import os
+from contextlib import ExitStack
 
-from benchmarks.harness import chromium, running_app
+import pytest
+from playwright.sync_api import Error, expect
+
+from benchmarks.browser import chromium
+from benchmarks.harness import running_app
 from nanogpt.runs import Run
+
+NO_BROWSER = "No browser: put Chromium on PATH, or run `playwright install --with-deps chromium`."
 
 expect.set_options(timeout=20_000)
 
@@ -13,14 +19,18 @@ def runs(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def address(runs):
+def address(browser, runs):
     with running_app(runs) as (address, _):
         yield address
 
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium() as browser:
+    with ExitStack() as stack:
+        try:
+            browser = stack.enter_context(chromium())
+        except Error as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{NO_BROWSER} ({error.message[:80]})")
         yield browser
 
 

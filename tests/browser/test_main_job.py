@@ -4,7 +4,8 @@ import shutil
 from playwright.sync_api import expect
 
 import nanogpt
-from benchmarks.harness import open_page, open_tab, running_app
+from benchmarks.browser import open_page, open_tab
+from benchmarks.harness import running_app
 from nanogpt.runs import Run
 from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
 from tests.helpers import CHINESE, PROSE, wait_until

@@ -5,7 +5,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 import nanogpt
-from benchmarks.harness import open_tab
+from benchmarks.browser import open_tab
 from nanogpt.builtin import asset
 from nanogpt.config import SamplingConfig
 from nanogpt.runs import Run

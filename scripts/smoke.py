@@ -1,0 +1,36 @@
+"""The main job through the real server, with requirements.txt alone: `python -m scripts.smoke`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+
+from benchmarks.harness import Client, running_app
+from nanogpt.builtin import asset
+
+
+def require(condition: bool, what: str) -> None:
+    if not condition:
+        sys.exit(f"smoke test failed: {what}")
+    print("ok:", what, flush=True)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, running_app(Path(folder, "runs")) as (address, _):
+        require("nanoGPT Lab" in httpx.get(address, trust_env=False).text, "the page is served")
+        client = Client(address)
+        text = client.upload("input.txt", asset("texts", "shakespeare.txt").read_bytes()[:100_000])
+        client.call("upload_text", text_upload=[text])
+        for tokenizer in ("char", "bpe"):
+            client.call("show_train")
+            client.call("start_training", setting_tokenizer=tokenizer, setting_steps="20")
+            client.call("follow_training")
+            require("Finished: 20 steps" in client.text("train-status"), f"it trains with {tokenizer} tokens")
+            client.call("show_generate")
+            client.call("generate", generate_text="To be", generate_max_new_tokens=40)
+            require(len(client.text("generate-output")) >= 40, f"it generates with {tokenizer} tokens")
+
+
+if __name__ == "__main__":
+    main()
