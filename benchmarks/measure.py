@@ -18,7 +18,7 @@ import torch
 import nanogpt
 from nanogpt.device import describe, pick_device
 from nanogpt.events import Evaluated, Finished
-from nanogpt.text import read_text
+from nanogpt.texts.reading import open_text
 
 A100_LOSS = 1.4697  # nanoGPT's README, for a 10.7M model on tinyshakespeare
 
@@ -45,10 +45,10 @@ def print_machine(device: str = "cpu") -> None:
 
 
 def train_once(text: Path | str, device: str = "cpu", **options: Any) -> Result:
-    """The clock is the run's own, plus reading the text and building the model."""
+    """The clock is the run's own, plus reading the text and building the model. The split is nanoGPT's."""
     with tempfile.TemporaryDirectory() as folder:
         called = time.perf_counter()
-        events = nanogpt.train(text, Path(folder, "run"), device=device, **options)
+        events = nanogpt.train(text, Path(folder, "run"), device=device, split="last", **options)
         next(events)
         setup = time.perf_counter() - called
         *rest, ending = events
@@ -120,7 +120,7 @@ def last_json(output: str) -> dict[str, Any]:
 
 
 def text_of_size(source: Path, megabytes: float, folder: Path) -> Path:
-    content, path = read_text([source]).content, folder / f"{source.stem}-{megabytes}.txt"
+    content, path = open_text(source).content, folder / f"{source.stem}-{megabytes}.txt"
     characters = int(megabytes * 1e6 * len(content) / len(content.encode()))
     path.write_bytes((content * (characters // len(content) + 1))[:characters].encode())
     return path

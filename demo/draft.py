@@ -10,7 +10,7 @@ from demo.markup import Markup, tag
 from demo.visitors import Visitor
 from nanogpt.insight import copied, copied_length
 from nanogpt.language_model import LanguageModel, Prompt
-from nanogpt.sampling import Choice, Reader
+from nanogpt.sampling import Choice, Reader, only
 
 SHADES = (0.5, 0.2, 0.05)  # a token less likely than each of these is marked more strongly
 
@@ -29,18 +29,21 @@ class Draft:
         return self.prompt.tokens + [choice.token for choice in self.choices]
 
     def text(self, lm: LanguageModel) -> str:
-        return self.prompt.text + "".join(piece for piece, _ in lm.spell(self.choices))
+        return self.prompt.text + "".join(piece for piece, _ in lm.spell(self.choices, self.prompt))
 
     def again(self) -> "Draft":
         """Without what Generate added last time."""
         kept = self.choices[: self.by_hand]
         return Draft(self.model_id, self.prompt, kept, len(kept))
 
+    def allowed(self, lm: LanguageModel) -> np.ndarray | None:
+        return None if self.choices else lm.allowed_after(self.prompt)
+
     def next_logits(self, lm: LanguageModel) -> np.ndarray:
         """Kept until the text or the model changes, so that a slider costs no forward pass."""
         moment = self.tokens, lm.info
         if self._logits is None or self._logits[0] != moment:
-            self._logits = moment, Reader(lm.model, self.tokens).next_logits()
+            self._logits = moment, only(self.allowed(lm), Reader(lm.model, self.tokens).next_logits())
         return self._logits[1]
 
     def show(self, visitor: Visitor, lm: LanguageModel, colouring: str) -> Markup:
@@ -61,7 +64,7 @@ class Draft:
         if not lm.model.config.causal_mask:
             notes.append(markup.notice(visitor.say("note.unmasked")))
 
-        marked = zip(marks, (piece for piece, _ in lm.spell(choices)), strict=True)
+        marked = zip(marks, (piece for piece, _ in lm.spell(choices, self.prompt)), strict=True)
         spans = [
             tag("span", mark, "".join(piece for _, piece in run))
             for mark, run in groupby(marked, lambda pair: pair[0])

@@ -59,7 +59,7 @@ class Followed:
         elif failure:
             words = failure.message(self.visitor.language)
         elif isinstance(ending, Finished):
-            words = f"{say(f'ending.{ending.reason}', **vars(ending))} {say('ending.best', **vars(ending))}"
+            words = f"{say(f'ending.{ending.reason}', **vars(ending))} {say('ending.kept', **vars(ending))}"
         else:
             words = say("status.paused")
         name = self.run.record.name

@@ -14,7 +14,7 @@ from nanogpt.data import Dataset
 from nanogpt.errors import UserError
 from nanogpt.files import new_folder, read_record, remove_folder, write_record
 from nanogpt.runs import Run, unused_folder
-from nanogpt.text import typed
+from nanogpt.texts.text import typed
 
 DEFAULT = "builtin/shakespeare"
 LONGEST_NAME = 80
@@ -90,8 +90,8 @@ def open_model(visitor: Visitor, entry: Entry) -> Loaded:
 
 
 def training_text(visitor: Visitor, entry: Entry) -> Dataset | None:
-    if entry.id.startswith("builtin/"):
-        return texts.open_dataset(visitor, entry.id)
+    if entry.id.startswith("builtin/") and entry.run:
+        return texts.open_dataset(visitor, entry.id, entry.run.record.text.split)
     # Publishing a model does not publish the text that it was trained on.
     return entry.run.dataset() if entry.own and entry.run and entry.run.data_folder.is_dir() else None
 

@@ -4,7 +4,7 @@ import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\u3000": "□", "\xa0": "⍽"}
+MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\u3000": "□", "\xa0": "⍽", "\u200d": "‿"}
 
 
 class Markup(str):
@@ -26,12 +26,19 @@ def join(children: Iterable[object]) -> Markup:
 
 
 def visible(token: str) -> str:
-    """A token with a mark for each character that would otherwise show as nothing."""
-    return "".join(
-        MARKS.get(c)
-        or (f"U+{ord(c):04X}" if unicodedata.category(c) in ("Cc", "Cf", "Zs", "Zl", "Zp") else c)
-        for c in token
-    )
+    """A token with a mark for each character that would otherwise show as nothing, one letter wide."""
+    marked = "".join(map(_mark, token))
+    # An accent or a vowel sign needs something to sit on.
+    return "◌" + marked if marked and unicodedata.category(marked[0]).startswith("M") else marked
+
+
+def _mark(character: str) -> str:
+    if character in MARKS:
+        return MARKS[character]
+    if character < " ":
+        return chr(0x2400 + ord(character))  # Unicode's picture of that control code
+    unseen = unicodedata.category(character) in ("Cc", "Cf", "Zs", "Zl", "Zp")
+    return "⬚" if unseen or "VARIATION SELECTOR" in unicodedata.name(character, "") else character
 
 
 def hint(text: str) -> Markup:

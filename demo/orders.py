@@ -11,7 +11,7 @@ from nanogpt.cost import step_seconds, training_bytes
 from nanogpt.device import Machine, pick_device
 from nanogpt.errors import UserError
 from nanogpt.new_run import create_run
-from nanogpt.planning import make_plan
+from nanogpt.planning import make_plan, split_of
 from nanogpt.runs import Run, unused_folder
 from nanogpt.tokenizer import CharTokenizer
 
@@ -33,6 +33,7 @@ class Plan:
     model: GPTConfig
     training: TrainConfig
     machine: Machine
+    split: str = "spread"
 
     @property
     def seconds(self) -> float:
@@ -54,7 +55,10 @@ def preview(visitor: Visitor, order: Order) -> Plan:
         vocab_size = tokens.bpe_size
     text = replace(dataset.info, vocab_size=vocab_size)
     machine, limits = visitor.lab.machine, visitor.lab.limits
-    plan = Plan(*make_plan(text, machine, order.preset, settings, base.config if base else None), machine)
+    split = (dataset.settings | split_of(order.preset) | settings)["split"]
+    plan = Plan(
+        *make_plan(text, machine, order.preset, settings, base.config if base else None), machine, split
+    )
     limits.check_model(plan.model)
     limits.check("memory_mb", training_bytes(plan.model, plan.training, machine.device) / 1e6)
     limits.check("seconds", plan.seconds)

@@ -18,7 +18,7 @@ SWITCH = {"on": True, "off": False}
 
 class SettingsForm:
     def __init__(self, shared: bool) -> None:
-        hidden = ("seconds", *(OWNERS_SETTINGS if shared else ()))  # the length has its own control
+        hidden = ("seconds", "shuffle", *(OWNERS_SETTINGS if shared else ()))  # two have their own controls
         with gr.Row(elem_id="settings"):
             self.fields = {
                 name: _field(setting) for name, setting in RUN_SETTINGS.items() if name not in hidden
@@ -38,6 +38,7 @@ class SettingsForm:
     def placeholders(self, visitor: Visitor, plan: Plan, chosen: Collection[str]) -> dict[Any, Any]:
         """Show what each field that is left alone will be."""
         values = asdict(TokenizerConfig()) | asdict(plan.model) | asdict(plan.training)
+        values["split"] = plan.split
         values["steps"] = "" if plan.training.seconds else values["steps"]
         updates = {field: gr.update(placeholder=str(values[name])) for name, field in self.numbers.items()}
         for name, field in self.fields.items():

@@ -1,29 +1,49 @@
-"""A visitor's texts: the built-in ones, and those that they uploaded or pasted."""
+"""A visitor's texts: the built-in ones, and those that they uploaded or pasted.
+
+An upload keeps its files, so that it can be read in another way, or wait for the answer to a question.
+"""
 
 import secrets
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import nanogpt
 from demo.visitors import Visitor
 from nanogpt import builtin
 from nanogpt.data import Dataset
-from nanogpt.errors import UserError
-from nanogpt.files import link_or_copy, new_folder, remove_folder
-from nanogpt.text import Text, read_text, typed
+from nanogpt.errors import Unclear, UserError
+from nanogpt.files import FORMAT_VERSION, link_or_copy, new_folder, read_record, remove_folder, write_record
+from nanogpt.texts.reading import joined, read_file
+from nanogpt.texts.text import Text, typed
 
 DEFAULT = "builtin/shakespeare"
+READING_RECORD = "reading.json"
 _preparing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the visitor has said about their files, and what they have yet to say."""
+
+    answers: dict[str, dict[str, str]] = field(default_factory=dict)  # by a file's place: encoding, column
+    shuffle: bool = True
+    question: dict[str, Any] | None = None
 
 
 def choices(visitor: Visitor) -> list[tuple[str, str]]:
     own = []
     for folder in sorted(visitor.folder.glob(".texts/[!.]*"), key=lambda path: -path.stat().st_mtime):
         with suppress(UserError):
-            info = Dataset(folder / "data").info
-            own.append((f"{info.name} · {info.characters:,}", f"own/{folder.name}"))
+            if question := _reading_in(folder).question:
+                title = visitor.say("text.waiting", name=question["values"]["name"])
+            else:
+                info = Dataset(folder / "data").info
+                title = f"{info.name} · {info.characters:,}"
+            own.append((title, f"own/{folder.name}"))
     return own + [(visitor.say(f"builtin.{name}"), f"builtin/{name}") for name in builtin.TEXTS]
 
 
@@ -32,22 +52,42 @@ def current(visitor: Visitor) -> str:
     return chosen if chosen and chosen in [text_id for _, text_id in choices(visitor)] else DEFAULT
 
 
-def open_dataset(visitor: Visitor, text_id: str) -> Dataset:
+def open_dataset(visitor: Visitor, text_id: str, split: str = "spread") -> Dataset:
+    """`split` is for a built-in text. A visitor's own has been split already."""
     kind, _, name = str(text_id).partition("/")
     if kind != "builtin" or name not in builtin.TEXTS:
+        if question := reading_of(visitor, text_id).question:
+            raise UserError("unanswered", name=question["values"]["name"])
         return Dataset(_folder(visitor, text_id) / "data")
     source = builtin.asset("texts", f"{name}.txt")
-    # With its size in the name, a text that changes in an update is prepared again.
-    folder = visitor.lab.folder / ".builtin" / f"{name}-{source.stat().st_size}"
+    # With its size and the format in the name, a text that changes in an update is prepared again.
+    folder = visitor.lab.folder / ".builtin" / f"{name}-{source.stat().st_size}-{split}-{FORMAT_VERSION}"
     with _preparing:
-        return Dataset(folder) if folder.is_dir() else nanogpt.prepare(source, folder)
+        return Dataset(folder) if folder.is_dir() else nanogpt.prepare(source, folder, split=split)
 
 
-def add_files(visitor: Visitor, paths: Sequence[Path], encoding: str | None = None) -> str:
+def reading_of(visitor: Visitor, text_id: str) -> Reading:
+    return Reading() if str(text_id).startswith("builtin/") else _reading_in(_folder(visitor, text_id))
+
+
+def add_files(visitor: Visitor, paths: Sequence[Path], reading: Reading | None = None) -> str:
     size_mb = sum(path.stat().st_size for path in paths) / 1e6
     visitor.lab.limits.check("text_mb", size_mb)
     visitor.reserve(3 * size_mb)
-    return _store(visitor, read_text(paths, encoding), paths)
+    reading, parts = replace(reading or Reading(), question=None), []
+    for place, path in enumerate(paths):
+        try:
+            parts.append(read_file(path, **reading.answers.get(str(place), {})))
+        except Unclear as unclear:
+            question = {
+                "place": str(place),
+                "setting": unclear.setting,
+                "key": unclear.key,
+                "values": unclear.values,
+                "options": [asdict(option) for option in unclear.options],
+            }
+            return _store(visitor, None, paths, replace(reading, question=question))
+    return _store(visitor, joined(parts), paths, reading)
 
 
 def add_pasted(visitor: Visitor, content: str) -> str:
@@ -55,11 +95,35 @@ def add_pasted(visitor: Visitor, content: str) -> str:
     size_mb = len(text.content.encode()) / 1e6
     visitor.lab.limits.check("text_mb", size_mb)
     visitor.reserve(2 * size_mb)
-    return _store(visitor, text, [])
+    return _store(visitor, text, [], Reading())
+
+
+def answer(visitor: Visitor, text_id: str, value: str) -> str:
+    """Read a text with the answer to its question. Like all that follow, this gives it a new id."""
+    reading = reading_of(visitor, text_id)
+    if reading.question is None:
+        raise UserError("stale")
+    place, setting = reading.question["place"], reading.question["setting"]
+    answers = reading.answers | {place: reading.answers.get(place, {}) | {setting: value}}
+    return _read_again(visitor, text_id, replace(reading, answers=answers))
+
+
+def name_for_all_files(visitor: Visitor, text_id: str, setting: str, value: str) -> str:
+    """`setting` is encoding or column."""
+    reading, places = reading_of(visitor, text_id), map(str, range(len(originals(visitor, text_id))))
+    answers = {place: reading.answers.get(place, {}) | {setting: value} for place in places}
+    return _read_again(visitor, text_id, replace(reading, answers=answers))
+
+
+def set_shuffle(visitor: Visitor, text_id: str, shuffle: bool) -> str:
+    reading, text = reading_of(visitor, text_id), open_dataset(visitor, text_id).text()
+    new_id = _store(visitor, text, originals(visitor, text_id), replace(reading, shuffle=shuffle))
+    remove(visitor, text_id)
+    return new_id
 
 
 def originals(visitor: Visitor, text_id: str) -> list[Path]:
-    """The files as they were uploaded, kept so that another encoding can be tried."""
+    """The files as they were uploaded."""
     return sorted(_folder(visitor, text_id).glob("files/*/*")) if text_id.startswith("own/") else []
 
 
@@ -71,10 +135,28 @@ def _folder(visitor: Visitor, text_id: str) -> Path:
     return visitor.own(str(text_id).removeprefix("own/"), inside=".texts")
 
 
-def _store(visitor: Visitor, text: Text, paths: Sequence[Path]) -> str:
+def _reading_in(folder: Path) -> Reading:
+    if not (folder / READING_RECORD).exists():  # format version 1 had none
+        return Reading()
+    record = read_record(folder / READING_RECORD)
+    return Reading(record["answers"], record["shuffle"], record["question"])
+
+
+def _read_again(visitor: Visitor, text_id: str, reading: Reading) -> str:
+    files = originals(visitor, text_id)
+    if not files:
+        raise UserError("stale")
+    new_id = add_files(visitor, files, reading)
+    remove(visitor, text_id)
+    return new_id
+
+
+def _store(visitor: Visitor, text: Text | None, paths: Sequence[Path], reading: Reading) -> str:
     name = secrets.token_hex(8)
     with new_folder(visitor.folder / ".texts" / name) as folder:
-        nanogpt.prepare(text, folder / "data")
+        if text:
+            nanogpt.prepare(text, folder / "data", shuffle=reading.shuffle)
+        write_record(folder / READING_RECORD, asdict(reading))
         for index, path in enumerate(paths):
             kept = folder / "files" / f"{index:05}" / path.name
             kept.parent.mkdir(parents=True)

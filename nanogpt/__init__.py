@@ -7,10 +7,10 @@ from nanogpt.config import GPTConfig
 from nanogpt.errors import UserError
 
 if TYPE_CHECKING:
-    from nanogpt.data import prepare
     from nanogpt.language_model import LanguageModel, load
     from nanogpt.model import GPT
     from nanogpt.pretrained import export
+    from nanogpt.texts.preparing import prepare
     from nanogpt.training import train
 
 __all__ = ["GPT", "GPTConfig", "LanguageModel", "UserError", "export", "load", "prepare", "train"]
@@ -20,7 +20,7 @@ _MODULE_OF = {
     "LanguageModel": "language_model",
     "export": "pretrained",
     "load": "language_model",
-    "prepare": "data",
+    "prepare": "texts.preparing",
     "train": "training",
 }
 

@@ -40,7 +40,8 @@ SIZES = (
 )
 GPU_BATCH_TOKENS = 16_384  # a GPU takes as long over a small batch as over this one
 LARGE_VOCABULARY = 500
-TINY_TEXT = 10_000  # tokens; weight decay alone cannot keep a model from memorising less than this
+RECITING_PASSES = 40
+SMALL_TEXT = 10_000  # tokens; weight decay alone cannot keep a model from memorising less than this
 FINE_TUNING_CONTEXT = 128  # on a CPU, where GPT-2's 1,024 would allow only a few steps
 
 
@@ -61,7 +62,9 @@ def settings_for(
     batch_size = chosen.get("batch_size", parts * max(1, round(batch_tokens / model.block_size / parts)))
     steps_a_pass = text.train_tokens / (batch_size * model.block_size)
     # Past some number of passes over the text, a model only memorises it: a longer budget stops there.
-    most_steps = chosen.get("steps") or max(20, int(_most_passes(text, base) * steps_a_pass))
+    recites = text.tiny and not base  # there is nothing else to learn from so little; see RunRecord.recites
+    passes = RECITING_PASSES if recites else _most_passes(text, base)
+    most_steps = chosen.get("steps") or max(20, int(passes * steps_a_pass))
     by_clock = chosen.get("seconds", math.inf) / step_seconds(model, batch_size * model.block_size, machine)
     steps = max(1, min(most_steps, by_clock)) if "seconds" in chosen else most_steps
 
@@ -69,10 +72,10 @@ def settings_for(
     rate = chosen.get("learning_rate", _learning_rate(optimizer, model, steps, fine_tuning=base is not None))
     # Weight decay is the guard against memorising, so it grows with the passes that will be made.
     shrink_a_pass = min(0.75, 0.13 * steps / steps_a_pass)
-    decay = 0.01 if base else min(2.0, max(0.01, shrink_a_pass / steps_a_pass / rate))
+    decay = 0.01 if base or recites else min(2.0, max(0.01, shrink_a_pass / steps_a_pass / rate))
     return {
         "steps": most_steps,
-        "dropout": 0.1 if text.train_tokens < TINY_TEXT else 0.0,
+        "dropout": 0.1 if text.train_tokens < SMALL_TEXT and not recites else 0.0,
         "batch_size": batch_size,
         "optimizer": optimizer,
         "learning_rate": rate,
@@ -135,7 +138,7 @@ def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
         return 4
     if text.vocab_size > LARGE_VOCABULARY:
         return 7
-    return 14 if text.train_tokens < TINY_TEXT else 18
+    return 14 if text.train_tokens < SMALL_TEXT else 18
 
 
 def _learning_rate(optimizer: str, model: GPTConfig, steps: float, fine_tuning: bool) -> float:

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from nanogpt.config import GPTConfig
+from nanogpt.config import GPTConfig, SplitConfig
 from nanogpt.errors import UserError
 from nanogpt.files import FORMAT_VERSION, check_version, write_atomically
 from nanogpt.model import GPT
@@ -31,6 +31,8 @@ class ModelInfo:
     step: int = 0
     val_loss: float | None = None
     short_lines: bool = False
+    split: str = "last"  # how its text was split, which `evaluate` follows
+    shuffled: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ def _info_from(record: dict[str, Any]) -> ModelInfo:
         int(info["step"]),
         loss,
         bool(info["short_lines"]),
+        SplitConfig(info.get("split", "last")).split,  # version 1 knew no other
+        bool(info.get("shuffled", False)),
     )
 
 

@@ -12,16 +12,19 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import Field, asdict, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import nanogpt
-from nanogpt.config import PRESETS, RUN_SETTINGS, SamplingConfig, TokenizerConfig
+from nanogpt.config import DATA_SETTINGS, PRESETS, RUN_SETTINGS, SamplingConfig
 from nanogpt.errors import UserError, explained
 from nanogpt.messages import say
 from nanogpt.proxies import adopt_proxies
+
+if TYPE_CHECKING:
+    from nanogpt.data import TextInfo
 
 app = typer.Typer(
     help="Train a GPT on your own text, and write with it.",
@@ -31,10 +34,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-TEXT_HELP = "A text file, a prepared folder, or shakespeare, tang, names or copy."
-Text = Annotated[str | None, Argument(help=f"{TEXT_HELP} Default: ./input.txt, or else shakespeare.")]
+TEXT_HELP = "Text files or folders of them, a prepared folder, or shakespeare, tang, names or copy."
+Text = Annotated[list[str] | None, Argument(help=f"{TEXT_HELP} Default: ./input.txt, or else shakespeare.")]
 Model = Annotated[str, Argument(help="A run folder, a model file, a built-in model, or a GPT-2 on the Hub.")]
 Encoding = Annotated[str | None, Option(help="The text's encoding, such as gb18030. Default: detected.")]
+Column = Annotated[str | None, Option(help="The field of CSV or JSON Lines that is the text; * for all.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 
@@ -67,18 +71,36 @@ def note_unknown(characters: str) -> None:
         print(say("note.unknown", characters=repr(characters[:200])), file=sys.stderr)
 
 
+def print_notes(text: "TextInfo") -> None:
+    from nanogpt.verdicts import notes_on
+
+    for note in notes_on(text):
+        print(note, file=sys.stderr)
+    if text.shuffled:
+        print(say("cli.no_shuffle"), file=sys.stderr)
+
+
+def read_prompt(file: str, encoding: str | None) -> str:
+    from nanogpt.texts.decoding import decode
+
+    raw = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    return decode(raw, file, encoding)[0]
+
+
 @app.command()
-@with_flags(fields(TokenizerConfig))
+@with_flags(DATA_SETTINGS.values())
 def prepare(
     text: Text = None,
     out: Annotated[Path, Option(help="The folder for the token files.")] = Path("data"),
     encoding: Encoding = None,
+    column: Column = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Turn a text into train.bin, val.bin and a vocabulary."""
-    info = asdict(nanogpt.prepare(text, out, encoding, **given(settings)).info)
-    print(json.dumps(info) if as_json else say("cli.prepared", out=out, **info))
+    info = nanogpt.prepare(text or None, out, encoding, column, **settings).info
+    print_notes(info)
+    print(json.dumps(asdict(info)) if as_json else say("cli.prepared", out=out, **vars(info)))
 
 
 @app.command()
@@ -90,6 +112,7 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     init_from: Annotated[str | None, Option(help="Fine-tune this model.")] = None,
     encoding: Encoding = None,
+    column: Column = None,
     device: Device = "auto",
     as_json: Json = False,
     **settings: Any,
@@ -97,6 +120,7 @@ def train(
     """Train a model. Ctrl-C stops and saves."""
     from nanogpt.cli_progress import print_json, show_progress
     from nanogpt.device import unsupported_gpu
+    from nanogpt.runs import Run
 
     if device == "auto" and (card := unsupported_gpu()):
         print(say("note.unsupported_gpu", card=card), file=sys.stderr)
@@ -114,12 +138,17 @@ def train(
         # Only once there is a run to save: until then, Ctrl-C should simply end the program.
         if type(event).__name__ == "Started":
             catch_signals()
+            print_notes(Run(event.run).record.text)
         return event
 
     if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
         catch_signals()
-    options = given(settings | {"preset": preset, "init_from": init_from, "encoding": encoding})
-    events = nanogpt.train(text, out, resume=resume, device=device, should_stop=stop.is_set, **options)
+    options = given(
+        settings | {"preset": preset, "init_from": init_from, "encoding": encoding, "column": column}
+    )
+    events = nanogpt.train(
+        text or None, out, resume=resume, device=device, should_stop=stop.is_set, **options
+    )
     ending = (print_json if as_json else show_progress)(map(listen, events))
     if ending and ending.reason == "diverged":
         raise UserError("diverged", step=ending.step, best_step=ending.best_step)
@@ -130,11 +159,19 @@ def train(
 def generate(
     model: Model,
     prompt: Annotated[str, Option(help="The text to continue.")] = "",
+    prompt_file: Annotated[
+        str | None, Option(help="Read the prompt from this file; - is standard input.")
+    ] = None,
+    encoding: Encoding = None,
     device: Device = "auto",
     **settings: Any,
 ) -> None:
     """Print the prompt and the model's continuation of it."""
     SamplingConfig(**given(settings))  # a mistake should not wait for the model to load
+    if prompt_file is not None:
+        if prompt:
+            raise UserError("two_prompts")
+        prompt = read_prompt(prompt_file, encoding)
     language_model = nanogpt.load(model, device)
     note_unknown(language_model.read(prompt).unknown)
     if not language_model.model.config.causal_mask:
@@ -148,13 +185,16 @@ def generate(
 @app.command()
 def evaluate(
     model: Model,
-    text: Annotated[str, Argument(help=TEXT_HELP)],
+    text: Annotated[list[str], Argument(help=TEXT_HELP)],
     encoding: Encoding = None,
+    column: Column = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Measure a model's loss on the whole of a text."""
-    score = nanogpt.load(model, device).evaluate(text, encoding)
+    score = nanogpt.load(model, device).evaluate(text, encoding, column)
+    if score.damaged:
+        print(say("note.damaged", damaged=score.damaged), file=sys.stderr)
     note_unknown(score.unknown)
     print(json.dumps(asdict(score)) if as_json else say("cli.evaluated", **asdict(score)))
 

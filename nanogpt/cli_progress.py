@@ -34,13 +34,15 @@ def show_progress(events: Iterable[Event]) -> Finished | None:
             elif isinstance(event, Evaluated):
                 console.print(say("cli.validated", **vars(event)))
             elif isinstance(event, Sampled):
-                console.print(f"    {event.text[:70]!r}", style="dim")
+                console.print(say("cli.sampled", step=event.step, text=event.text[:60]), style="dim")
             elif isinstance(event, Finished):
                 ending = event
     finally:
         if folder:
             bar.stop()
     if ending and ending.reason != "diverged":
-        console.print(say(f"ending.{ending.reason}", **vars(ending)), say("ending.best", **vars(ending)))
+        console.print(say(f"ending.{ending.reason}", **vars(ending)), say("ending.kept", **vars(ending)))
+        if ending.verdict:
+            console.print(say(f"verdict.{ending.verdict}"))
         console.print(say("cli.resume" if ending.reason == "stopped" else "cli.next", run=folder))
     return ending

@@ -133,6 +133,14 @@ class TokenizerConfig(Settings):
 
 
 @dataclass(frozen=True)
+class SplitConfig(Settings):
+    """Which tenth of the text validates, and whether a sorted list is shuffled first."""
+
+    split: str = choice("spread", "spread", "last")
+    shuffle: bool = switch(True)
+
+
+@dataclass(frozen=True)
 class SamplingConfig(Settings):
     max_new_tokens: int = number(300, 0, 10**7)
     temperature: float = number(0.8, 0, 1000)
@@ -141,23 +149,23 @@ class SamplingConfig(Settings):
     seed: int | None = number(None, 0, 2**63 - 1, int)
 
 
+DATA_SETTINGS = {setting.name: setting for setting in fields(TokenizerConfig) + fields(SplitConfig)}
 # What a user may set on a new run. The vocabulary's size follows from the text.
-RUN_SETTINGS = {
+RUN_SETTINGS = DATA_SETTINGS | {
     setting.name: setting
-    for group in (TokenizerConfig, GPTConfig, TrainConfig)
-    for setting in fields(group)
+    for setting in fields(GPTConfig) + fields(TrainConfig)
     if setting.name != "vocab_size"
 }
 
 
-def chosen_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """The run settings that were really given, each checked."""
-    for name in settings.keys() - RUN_SETTINGS.keys():
+def chosen_settings(settings: dict[str, Any], known: dict[str, Field[Any]] = RUN_SETTINGS) -> dict[str, Any]:
+    """The settings that were really given, each checked."""
+    for name in settings.keys() - known.keys():
         raise UserError("unknown_setting", name=name)
     given = {name: value for name, value in settings.items() if value is not None}
     if "steps" in given and "seconds" in given:
         raise UserError("steps_and_seconds")
-    return {name: checked(RUN_SETTINGS[name], value) for name, value in given.items()}
+    return {name: checked(known[name], value) for name, value in given.items()}
 
 
 def part_for(group: type[Settings], settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,26 +1,23 @@
 """A text prepared for training: token files on disk, and batches drawn from them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nanogpt.baselines import baseline_losses
-from nanogpt.config import TokenizerConfig
-from nanogpt.errors import UserError, explained
-from nanogpt.files import new_folder, read_record, require_unused, write_record
-from nanogpt.text import CHUNK, Text, chunks, find_text, read_text
-from nanogpt.tokenizer import CharTokenizer, Tokenizer, tokenizer_from_record
-
-SHORT_LINE = 20  # characters; a couplet of seven-character verse takes 16
-TRAIN_SHARE = 0.9
-MIN_CHARACTERS = 100
+from nanogpt.errors import UserError
+from nanogpt.files import read_record
+from nanogpt.texts.splits import Split
+from nanogpt.texts.text import CHUNK, Text
+from nanogpt.tokenizer import Tokenizer, tokenizer_from_record
 
 
 @dataclass(frozen=True)
 class TextInfo:
+    """What is known of a prepared text. The defaults are what format version 1 meant."""
+
     name: str
     encoding: str
     fingerprint: str
@@ -32,6 +29,12 @@ class TextInfo:
     start_token: int  # what an empty prompt follows
     short_lines: bool  # verse or a list, where it matters how far along its line a token is
     baselines: dict[str, float]
+    split: str = "last"
+    shuffled: bool = False  # it was a sorted list
+    damaged: int = 0  # characters that could not be decoded
+    column: str = ""  # the field of its records that is the text
+    repeated: float = 0.0  # the share of the validation split that also stands in the training split
+    tiny: bool = False  # too little to generalise from
 
 
 class Dataset:
@@ -41,7 +44,8 @@ class Dataset:
         self.folder = folder
         if not (folder / "meta.json").is_file():
             raise UserError("not_prepared", path=str(folder))
-        self.info = TextInfo(**read_record(folder / "meta.json")["text"])
+        self._meta = read_record(folder / "meta.json")
+        self.info = TextInfo(**self._meta["text"])
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -49,94 +53,38 @@ class Dataset:
 
     @property
     def train(self) -> np.ndarray:
-        return _mapped(self.folder / "train.bin", self.info.vocab_size)
+        return read_tokens(self.folder / "train.bin", self.info.vocab_size)
 
     @property
     def val(self) -> np.ndarray:
-        return _mapped(self.folder / "val.bin", self.info.vocab_size)
+        return read_tokens(self.folder / "val.bin", self.info.vocab_size)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that it was prepared with."""
+        if "settings" in self._meta:
+            return self._meta["settings"]
+        kind = read_record(self.folder / "vocab.json")["kind"]  # version 1 stored none
+        size = {"bpe_size": max(257, self.info.vocab_size)} if kind == "bpe" else {}
+        return {"split": "last", "shuffle": False, "tokenizer": kind, **size}
+
+    def agrees_with(self, settings: dict[str, Any]) -> bool:
+        return all(self.settings.get(name, value) == value for name, value in settings.items())
 
     def text(self) -> Text:
-        parts = [
-            b"".join(map(self.tokenizer.piece, split.tolist())).decode()
-            if not isinstance(self.tokenizer, CharTokenizer)
-            else "".join(self.tokenizer.decode(split[i : i + CHUNK]) for i in range(0, len(split), CHUNK))
-            for split in (self.train, self.val)
-        ]
-        return Text(self.info.name, "".join(parts), self.info.encoding)
+        """The text as it was before it was shuffled and split."""
+        info, train, val = self.info, self._decode(self.train), self._decode(self.val)
+        blocks = self._meta.get("blocks", [(len(train), info.characters)])
+        content = Split(train, val, blocks, info.shuffled).content()
+        return Text(info.name, content, info.encoding, info.damaged, info.column)
 
-
-TextSource = str | Path | Text | None
-
-
-def open_text(source: TextSource, encoding: str | None = None) -> Text:
-    """The text of a file, a built-in name or a prepared folder."""
-    if isinstance(source, Text):
-        return source
-    path = find_text(source)
-    return Dataset(path).text() if path.is_dir() else read_text([path], encoding)
-
-
-def prepare(
-    text: TextSource = None, out: str | Path = "data", encoding: str | None = None, **settings: Any
-) -> Dataset:
-    """Tokenize a text into the folder `out`. Preparing the same text there again changes nothing."""
-    with explained():
-        out, opened = Path(out), open_text(text, encoding)
-        tokenizer = new_tokenizer(opened, TokenizerConfig(**settings))
-        if (out / "vocab.json").is_file():
-            there = Dataset(out)
-            same_tokens = there.tokenizer.to_record() == tokenizer.to_record()
-            if same_tokens and there.info.fingerprint == opened.fingerprint():
-                return there
-        require_unused(out)
-        with new_folder(out) as folder:
-            write_dataset(opened, tokenizer, folder)
-        return Dataset(out)
-
-
-def new_tokenizer(text: Text, config: TokenizerConfig) -> Tokenizer:
-    if len(text.content) < MIN_CHARACTERS:
-        raise UserError("text_too_short", characters=len(text.content), needed=MIN_CHARACTERS)
-    if config.tokenizer == "char":
-        return CharTokenizer.from_text(text.content)
-    from nanogpt.subwords import SubwordTokenizer
-
-    # The merges are learned too, so they must not see the validation split.
-    return SubwordTokenizer.from_text(text.content[: split_point(text.content)], config.bpe_size)
-
-
-def split_point(content: str) -> int:
-    return int(len(content) * TRAIN_SHARE)
-
-
-def write_dataset(text: Text, tokenizer: Tokenizer, folder: Path) -> TextInfo:
-    content, vocab_size = text.content, tokenizer.vocab_size
-    split = split_point(content)
-    folder.mkdir(exist_ok=True)
-    for name, start, stop in (("train.bin", 0, split), ("val.bin", split, len(content))):
-        with (folder / name).open("wb") as file:
-            for chunk in chunks(content, start, stop):
-                file.write(tokenizer.encode_array(chunk).astype(_token_type(vocab_size)).tobytes())
-    train, val = (_mapped(folder / name, vocab_size) for name in ("train.bin", "val.bin"))
-    if min(len(train), len(val)) < 2:
-        raise UserError("text_too_short", characters=len(content), needed=10 * len(content))
-    info = TextInfo(
-        name=text.name,
-        encoding=text.encoding,
-        fingerprint=text.fingerprint(),
-        characters=len(content),
-        vocab_size=vocab_size,
-        train_tokens=len(train),
-        val_tokens=len(val),
-        tokens_per_character=len(val) / (len(content) - split),
-        # A text starts as a line does. One without lines is read as a loop: its start follows its end.
-        start_token=tokenizer.encode("\n" if "\n" in content[:-1] else content[-1])[-1],
-        short_lines=max(map(len, content[:10_000].split("\n"))) <= SHORT_LINE,
-        baselines=baseline_losses(train, val, vocab_size),
-    )
-    write_record(folder / "vocab.json", tokenizer.to_record())
-    write_record(folder / "meta.json", {"text": asdict(info)})
-    return info
+    def _decode(self, tokens: np.ndarray) -> str:
+        # As bytes, since a subword may be part of a character.
+        pieces = np.array(
+            [self.tokenizer.piece(token) for token in range(self.info.vocab_size)], dtype=object
+        )
+        parts = (b"".join(pieces[tokens[at : at + CHUNK]]) for at in range(0, len(tokens), CHUNK))
+        return b"".join(parts).decode()
 
 
 def training_batch(tokens: np.ndarray, block_size: int, batch_size: int, step: int, seed: int) -> np.ndarray:
@@ -161,9 +109,10 @@ def _shuffled_pass(windows: int, slack: int, seed: int, number: int) -> tuple[np
     return chance.permutation(windows), int(chance.integers(slack))
 
 
-def _token_type(vocab_size: int) -> str:
+def token_type(vocab_size: int) -> str:
     return "<u2" if vocab_size <= 2**16 else "<u4"
 
 
-def _mapped(path: Path, vocab_size: int) -> np.ndarray:
-    return np.asarray(np.memmap(path, dtype=_token_type(vocab_size), mode="r"))
+def read_tokens(path: Path, vocab_size: int) -> np.ndarray:
+    """Mapped, not loaded: only the windows that are used ever reach memory."""
+    return np.asarray(np.memmap(path, dtype=token_type(vocab_size), mode="r"))

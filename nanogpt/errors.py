@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from nanogpt.messages import say
 
@@ -20,6 +21,25 @@ class UserError(ValueError):
 
     def __str__(self) -> str:
         return self.message()
+
+
+@dataclass(frozen=True)
+class Option:
+    """One answer to an `Unclear`, with what the text would look like."""
+
+    value: str
+    preview: str
+    damaged: int = 0
+
+
+class Unclear(UserError):
+    """A file could be read in several ways. The command line names the flag, and the page asks."""
+
+    def __init__(self, setting: str, name: str, options: list[Option], key: str, **values: object) -> None:
+        super().__init__(key, name=name, choices=", ".join(option.value for option in options), **values)
+        self.setting = setting  # encoding or column
+        self.name = name
+        self.options = options
 
 
 @contextmanager

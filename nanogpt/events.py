@@ -46,9 +46,10 @@ class Sampled(Event):
 class Finished(Event):
     steps: int
     reason: Reason
-    best_step: int
-    val_loss: float  # the best model's
+    best_step: int  # of the model that is kept
+    val_loss: float  # the kept model's
     val_loss_per_character: float
+    verdict: str | None = None  # see nanogpt.verdicts
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from nanogpt.errors import UserError
 
-FORMAT_VERSION = 1  # of model files, run folders and prepared texts; see docs/formats.md
+FORMAT_VERSION = 2  # of model files, run folders and prepared texts; see docs/formats.md
 PARTIAL = ".*.partial"  # the names of what is still being written
 REMOVED = ".*.removed"  # and of what is being deleted
 

@@ -1,9 +1,7 @@
 """What the fast recipe lets a new model know before its first step. Training is free to undo all of it."""
 
-import numpy as np
 import torch
 
-from nanogpt.baselines import token_counts
 from nanogpt.config import TrainConfig
 from nanogpt.model import GPT, position_angles
 
@@ -17,18 +15,18 @@ def wants_head_start(config: TrainConfig) -> bool:
 
 
 @torch.no_grad()
-def give_head_start(model: GPT, tokens: np.ndarray) -> None:
+def give_head_start(model: GPT) -> None:
+    """That neighbours matter most, which takes random positions hundreds of steps to find out.
+
+    Positions start as waves, and keys as copies of the queries, so that nearby tokens match.
+    """
     config = model.config
-    if config.modern:  # which tokens are common
-        counts = token_counts(tokens, config.vocab_size) + 1
-        model.lm_head.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
-    elif config.position == "learned":
-        # That neighbours matter most, which takes random positions hundreds of steps to find out:
-        # positions start as waves, and keys as copies of the queries, so that nearby tokens match.
-        width, weights = config.n_embd, dict(model.named_parameters())
-        angles = position_angles(config.block_size, width, slowest=30)
-        waves = torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
-        weights["transformer.wpe.weight"].copy_(POSITION_SIZE * waves)
-        for layer in range(config.n_layer):
-            queries, keys, _ = weights[f"transformer.h.{layer}.attn.c_attn.weight"].split(width)
-            keys.copy_(queries.mul_(QUERY_SIZE))
+    if config.modern or config.position != "learned":
+        return
+    width, weights = config.n_embd, dict(model.named_parameters())
+    angles = position_angles(config.block_size, width, slowest=30)
+    waves = torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
+    weights["transformer.wpe.weight"].copy_(POSITION_SIZE * waves)
+    for layer in range(config.n_layer):
+        queries, keys, _ = weights[f"transformer.h.{layer}.attn.c_attn.weight"].split(width)
+        keys.copy_(queries.mul_(QUERY_SIZE))

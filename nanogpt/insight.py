@@ -1,39 +1,17 @@
-"""Reading a run and its writing: is it still learning, and what did it copy?"""
+"""Reading runs and their writing: how do they differ, and what did a model copy?"""
 
 from dataclasses import asdict
-from statistics import fmean
 
 import numpy as np
 
-from nanogpt.events import Finished, History
 from nanogpt.runs import RunRecord
-
-LITTLE_TEXT = 30_000  # tokens
-
-
-def verdict(record: RunRecord, history: History) -> str | None:
-    """diverged, cheating, too_little_text, exhausted, memorising, improving or levelled; None if early."""
-    reason = history.ending.reason if isinstance(history.ending, Finished) else None
-    if reason == "diverged":
-        return "diverged"
-    if not record.model.causal_mask:
-        return "cheating"
-    losses = [evaluation.val_loss for evaluation in history.evaluations]
-    if len(losses) < 3 or not history.progress:
-        return None
-    train_loss = fmean(progress.train_loss for progress in history.progress[-3:])
-    gain = min(losses[: max(1, len(losses) * 2 // 3)]) - losses[-1]  # over the last third
-    improving = gain > 0.005 * losses[-1]
-    if reason == "memorising" or (not improving and train_loss < 0.9 * losses[-1]):
-        if record.text.train_tokens < LITTLE_TEXT:
-            return "too_little_text"
-        return "exhausted" if improving else "memorising"  # a run may end before its loss turns up
-    return "improving" if improving else "levelled"
 
 
 def differing_settings(records: list[RunRecord]) -> dict[str, list[object]]:
     """For each setting on which the runs disagree, every run's value."""
-    rows = [{"text": r.text.name, **asdict(r.model), **asdict(r.training)} for r in records]
+    rows = [
+        {"text": r.text.name, "split": r.text.split, **asdict(r.model), **asdict(r.training)} for r in records
+    ]
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     return {name: values for name, values in columns.items() if len(set(values)) > 1}
 

@@ -19,6 +19,7 @@ EVALUATIONS = 16  # evenly spread, besides those that come closer together at th
 EVALUATION_SHARE = 1 / 250  # of the tokens that the run trains on, read by each evaluation
 SAMPLING_SHARE = 0.02  # of the clock, at most
 SNAPSHOT_FRACTIONS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # and one at the end
+BY_HEART = 0.3  # a training loss
 SAVE_SECONDS = 10
 SAVE_PATIENCE = 10  # a huge model trains this many times as long as saving it takes, between saves
 
@@ -40,7 +41,12 @@ class Monitor:
         self.val, self.tokenizer = dataset.val, dataset.tokenizer
         text = record.text
         self.info = ModelInfo(
-            text.name, text.start_token, text.tokens_per_character, short_lines=text.short_lines
+            text=text.name,
+            start_token=text.start_token,
+            tokens_per_character=text.tokens_per_character,
+            short_lines=text.short_lines,
+            split=text.split,
+            shuffled=text.shuffled,
         )
         self.best = read_description(self.run.model_file)[1] if self.run.model_file.exists() else None
         steps = expected_steps(record.model, record.training, describe(trainer.device))
@@ -56,7 +62,10 @@ class Monitor:
 
     @property
     def memorising(self) -> bool:
-        """The validation loss has stayed well above its best while the training loss ran away from it."""
+        """The validation loss has stayed well above its best while the training loss ran away from it.
+
+        A run that is meant to recite goes on until it has the text by heart.
+        """
         return self.evaluations_past_best >= 3
 
     def look(self, fraction: float, train_loss: float) -> Iterator[Event]:
@@ -71,10 +80,12 @@ class Monitor:
             evaluated = self._evaluate()
             best = self.best.val_loss if self.best and self.best.val_loss is not None else math.inf
             past_best = evaluated.val_loss > 1.03 * best + 0.01 and train_loss < best
+            if self.run.record.recites:
+                past_best = train_loss < BY_HEART
             self.evaluations_past_best = self.evaluations_past_best + 1 if past_best else 0
             yield evaluated
             if step == 0 or (step >= 10 and self.clock.now() >= self.next_sample):
-                yield self._sample()
+                yield self._sample(self._latest())
         if self.clock.now() >= self.next_save:
             self.save_state()
 
@@ -92,10 +103,10 @@ class Monitor:
         seconds = self.clock.now()
         if reason in ("completed", "memorising"):
             self._snapshot()
-            events.append(replace(self._sample(), seconds=seconds))
         if reason != "stopped":  # whoever stops a run wants it over now, and gets the estimate
             self._choose_best(latest_counts=reason != "diverged")
         assert self.best is not None and self.best.val_loss is not None
+        events.append(replace(self._sample(self._kept()), seconds=seconds))
         per_character = self.best.val_loss * self.info.tokens_per_character
         return [
             *events,
@@ -107,19 +118,17 @@ class Monitor:
         untrained = self.trainer.step == 0 and not self.run.record.init_from
         loss = mean_loss(self.trainer.model.eval(), self.val, 1024 if untrained else self.evaluation_tokens)
         self.evaluated_step = self.trainer.step
-        if self.best is None or loss < (self.best.val_loss or 0):
+        if self.best is None or loss < (math.inf if self.run.record.recites else self.best.val_loss or 0):
             self._keep(self._latest(), loss)
         return Evaluated(self.trainer.step, self.clock.now(), loss)
 
     def _choose_best(self, latest_counts: bool) -> None:
         """The evaluations so far read a sample. The last word goes to the whole validation split."""
         assert self.best is not None
-        contenders: list[Checkpoint] = [self._latest()] if latest_counts else []
-        if not latest_counts or self.best.step != self.trainer.step:
-            contenders.insert(0, read_checkpoint(self.run.model_file))
-        losses = [
-            mean_loss(each.model.to(self.trainer.device), self.val, FINAL_TOKENS) for each in contenders
-        ]
+        contenders = [self._kept()]
+        if latest_counts and self.best.step != self.trainer.step:
+            contenders.append(self._latest())
+        losses = [mean_loss(each.model, self.val, FINAL_TOKENS) for each in contenders]
         self._keep(contenders[losses.index(min(losses))], min(losses))
 
     def _keep(self, checkpoint: Checkpoint, loss: float) -> None:
@@ -131,12 +140,18 @@ class Monitor:
             self.trainer.model.eval(), self.tokenizer, replace(self.info, step=self.trainer.step)
         )
 
-    def _sample(self) -> Sampled:
+    def _kept(self) -> LanguageModel:
+        if self.best and self.best.step == self.trainer.step:
+            return self._latest()
+        kept = read_checkpoint(self.run.model_file)
+        return LanguageModel(kept.model.to(self.trainer.device), kept.tokenizer, kept.info)
+
+    def _sample(self, lm: LanguageModel) -> Sampled:
         before = self.clock.now()
-        text = self._latest().specimen(share=1 if self.trainer.step else 1 / 3)
+        text = lm.specimen(share=1 if self.trainer.step else 1 / 3)
         if self.trainer.step:  # the first lessons come quickly, and are worth a sample whatever it costs
             self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
-        return Sampled(self.trainer.step, self.clock.now(), text)
+        return Sampled(lm.info.step, self.clock.now(), text)
 
     def _snapshot(self) -> None:
         if not self.run.record.model.large:

@@ -1,6 +1,5 @@
 """Making a run folder, or checking one for resuming. Whatever can be refused is refused here."""
 
-import shutil
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -9,17 +8,17 @@ from typing import Any
 import torch
 
 from nanogpt.checkpoint import Checkpoint, weights_of, write_tensors
-from nanogpt.config import RUN_SETTINGS, TokenizerConfig, chosen_settings, part_for
+from nanogpt.config import RUN_SETTINGS, chosen_settings
 from nanogpt.cost import training_bytes
-from nanogpt.data import Dataset, TextInfo, TextSource, new_tokenizer, open_text, write_dataset
 from nanogpt.device import describe, memory_bytes
 from nanogpt.errors import UserError
-from nanogpt.files import link_or_copy, new_folder, require_unused
+from nanogpt.files import new_folder, require_unused
 from nanogpt.language_model import find_checkpoint
-from nanogpt.planning import kept_from, make_plan
+from nanogpt.planning import kept_from, make_plan, split_of
 from nanogpt.runs import DEFAULT_RUNS, Run, RunRecord, unused_folder
-from nanogpt.text import find_text, typed
-from nanogpt.tokenizer import CharTokenizer
+from nanogpt.texts.preparing import write_run_data
+from nanogpt.texts.reading import TextSource, find_texts, open_text
+from nanogpt.texts.text import Text, typed
 
 
 def create_run(
@@ -30,15 +29,15 @@ def create_run(
     preset: str | None = None,
     init_from: str | Path | None = None,
     encoding: str | None = None,
+    column: str | None = None,
     name: str | None = None,
     **settings: Any,
 ) -> Run:
     """A run at step 0, which holds all that it needs to be trained by any process."""
-    settings = chosen_settings(settings)
+    preset = preset or "auto"
+    settings = split_of(preset) | chosen_settings(settings)
     if out is None:
-        out = unused_folder(
-            DEFAULT_RUNS, str(find_text(text)) if isinstance(text, str | Path | None) else text.name
-        )
+        out = unused_folder(DEFAULT_RUNS, text.name if isinstance(text, Text) else find_texts(text)[0].name)
     run = Run(out)
     if run.exists():
         raise UserError("run_exists", path=str(out))
@@ -49,8 +48,8 @@ def create_run(
 
     with new_folder(run.folder) as folder:
         draft = Run(folder)
-        info = _write_data(text, encoding, settings, base, draft.data_folder)
-        preset = preset or "auto"
+        tokenizer = base.tokenizer if base else None
+        info = write_run_data(text, encoding, column, settings, tokenizer, draft.data_folder)
         model, training = make_plan(
             info, describe(device), preset, settings, base.model.config if base else None
         )
@@ -71,40 +70,27 @@ def create_run(
 
 
 def run_to_resume(
-    out: str | Path | None, text: TextSource, encoding: str | None = None, **options: Any
+    out: str | Path | None,
+    text: TextSource,
+    encoding: str | None = None,
+    column: str | None = None,
+    **options: Any,
 ) -> Run:
     """Repeating the first command with --resume is fine. Asking for anything different is not."""
     if out is None:
         raise UserError("resume_needs_out")
     run = Run(out)
     record = run.record
-    if text is not None and open_text(text, encoding).fingerprint() != record.text.fingerprint:
+    if text is not None and open_text(text, encoding, column).fingerprint() != record.text.fingerprint:
         raise UserError("other_text", name=record.name, text=record.text.name)
     recorded = asdict(record.model) | asdict(record.training) | {"preset": record.preset}
-    recorded["tokenizer"] = run.dataset().tokenizer.to_record()["kind"]
+    recorded |= run.dataset().settings
     for name, value in options.items():
         if name not in {*RUN_SETTINGS, "preset", "init_from", "name"}:
             raise UserError("unknown_setting", name=name)
         if value is not None and recorded.get(name, value) != value:
             raise UserError("resume_differs", name=name, recorded=str(recorded[name]))
     return run
-
-
-def _write_data(
-    source: TextSource, encoding: str | None, settings: dict[str, Any], base: Checkpoint | None, folder: Path
-) -> TextInfo:
-    wanted = part_for(TokenizerConfig, settings)
-    if isinstance(source, str | Path) and find_text(source).is_dir() and not base and not wanted:
-        prepared = Dataset(Path(source))
-        shutil.copytree(prepared.folder, folder, copy_function=link_or_copy)
-        return prepared.info
-    text = open_text(source, encoding)
-    if base and not isinstance(base.tokenizer, CharTokenizer):
-        return write_dataset(text, base.tokenizer, folder)
-    tokenizer = new_tokenizer(text, TokenizerConfig(**wanted))
-    if base and isinstance(base.tokenizer, CharTokenizer) and isinstance(tokenizer, CharTokenizer):
-        tokenizer = base.tokenizer.extended(tokenizer.characters)
-    return write_dataset(text, tokenizer, folder)
 
 
 def _starting_weights(base: Checkpoint, vocab_size: int, block_size: int) -> dict[str, torch.Tensor]:

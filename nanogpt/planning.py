@@ -42,6 +42,11 @@ def make_plan(
     return model, TrainConfig(**part_for(TrainConfig, settings))
 
 
+def split_of(preset: str) -> dict[str, Any]:
+    """The tutorials and nanoGPT validate on the last tenth, and their losses are to be compared with ours."""
+    return {} if preset == "auto" else {"split": "last"}
+
+
 def _preset(name: str, machine: Machine) -> dict[str, Any]:
     on_gpu = machine.device == "cuda"
     tutorial = {

@@ -17,7 +17,7 @@ from nanogpt.config import GPTConfig
 from nanogpt.errors import UserError, explained
 from nanogpt.files import new_folder
 from nanogpt.language_model import find_checkpoint
-from nanogpt.subwords import SubwordTokenizer
+from nanogpt.texts.subwords import SubwordTokenizer
 from nanogpt.tokenizer import Tokenizer, encode_known, tokenizer_from_record
 
 # Ours, with the names that GPT-2's format has for the same function.

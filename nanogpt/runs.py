@@ -30,6 +30,14 @@ class RunRecord:
     model: GPTConfig
     training: TrainConfig
 
+    @property
+    def recites(self) -> bool:
+        """On a tiny text, the best validation loss comes at once, from a model that writes punctuation.
+
+        So such a run keeps its last model, which at least knows the text.
+        """
+        return self.text.tiny and self.init_from is None
+
 
 class Run:
     def __init__(self, folder: str | Path) -> None:

@@ -73,9 +73,17 @@ class Reader:
         return logits.cpu().numpy()[0, 0]
 
 
-def sample(model: GPT, tokens: Sequence[int], settings: SamplingConfig) -> Iterator[Choice]:
+def only(allowed: np.ndarray | None, logits: np.ndarray) -> np.ndarray:
+    return logits if allowed is None else np.where(allowed, logits, -np.inf)
+
+
+def sample(
+    model: GPT, tokens: Sequence[int], settings: SamplingConfig, allowed: np.ndarray | None = None
+) -> Iterator[Choice]:
+    """`allowed` marks the tokens that may come first."""
     reader, chance = Reader(model, tokens), np.random.default_rng(settings.seed)
     for _ in range(settings.max_new_tokens):
-        choice = draw(reader.next_logits(), settings, chance)
+        choice = draw(only(allowed, reader.next_logits()), settings, chance)
         yield choice
         reader.append(choice.token)
+        allowed = None

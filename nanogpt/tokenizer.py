@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from nanogpt.errors import UserError
-from nanogpt.text import chunks
+from nanogpt.texts.text import chunks
 
 Ids = Sequence[int] | np.ndarray
 
@@ -101,6 +101,6 @@ def tokenizer_from_record(record: dict[str, Any]) -> Tokenizer:
     if record["kind"] == "char":
         record["characters"].encode()  # refuses lone surrogates, which no text holds
         return CharTokenizer(record["characters"])
-    from nanogpt.subwords import SubwordTokenizer
+    from nanogpt.texts.subwords import SubwordTokenizer
 
     return SubwordTokenizer.from_record(record)

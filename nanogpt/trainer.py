@@ -120,7 +120,7 @@ class Trainer:
         with self._seeded(0):
             model = GPT(self.run.record.model)
         if wants_head_start(self.config):
-            give_head_start(model, self.tokens)
+            give_head_start(model)
         return model
 
     @contextmanager

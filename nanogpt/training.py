@@ -4,12 +4,12 @@ import math
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from nanogpt.data import TextSource
 from nanogpt.device import CoreWatcher, pick_device, require_compiler, use_threads
 from nanogpt.distributed import Team, joined_team
 from nanogpt.errors import UserError, explained
@@ -18,7 +18,9 @@ from nanogpt.monitor import Clock, Monitor
 from nanogpt.new_run import create_run, run_to_resume
 from nanogpt.optim import rate_factor
 from nanogpt.runs import Run
+from nanogpt.texts.reading import TextSource
 from nanogpt.trainer import Trainer
+from nanogpt.verdicts import verdict
 
 REPORTS = 100  # in a run, and one every few seconds besides
 REPORT_SECONDS = 2
@@ -35,8 +37,8 @@ def train(
 ) -> Generator[Event, None, None]:
     """Train a model in the run folder `out`, yielding events. Leaving the loop early saves the run.
 
-    The options are `preset`, `init_from`, `encoding`, `name` and any of config.RUN_SETTINGS, such as
-    `seconds`, `steps` and `seed`. A resumed run takes all of them from its folder.
+    The options are `preset`, `init_from`, `encoding`, `column`, `name` and any of config.RUN_SETTINGS,
+    such as `seconds`, `steps` and `seed`. A resumed run takes all of them from its folder.
     """
     target = pick_device(device)
     with explained(), joined_team(target) as team, ExitStack() as stack:
@@ -67,6 +69,10 @@ def _logged(loop: "Loop", run: Run) -> Iterator[Event]:
     try:
         with explained(), closing(loop.events()) as events:
             for event in events:
+                if isinstance(event, Finished):
+                    history = run.history()
+                    history.add(event)
+                    event = replace(event, verdict=verdict(run.record, history))
                 run.log(event)
                 if isinstance(event, Finished) and event.reason != "stopped":
                     run.state_file.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ def make(name: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(Path(scratch, name))
         for event in nanogpt.train(
-            name, run.folder, device="cpu", precision="float32", threads=1, **RECIPES[name]
+            name, run.folder, device="cpu", precision="float32", threads=1, split="last", **RECIPES[name]
         ):
             if isinstance(event, Finished):
                 print(name, event)

@@ -6,10 +6,10 @@ import numpy as np
 
 from demo.charts.style import ACCENT, CUT, INK, axis, figure, label_room, token_label
 from demo.visitors import Visitor
-from nanogpt.baselines import token_counts
 from nanogpt.config import SamplingConfig
 from nanogpt.data import Dataset
 from nanogpt.sampling import best_tokens, candidates, softmax
+from nanogpt.texts.baselines import token_counts
 from nanogpt.tokenizer import Tokenizer
 
 COMMON_CHARACTERS = 30

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from demo.charts.style import ACCENT, INK, MUTED, axis, figure, plain
+from demo.charts.style import ACCENT, INK, MUTED, PAPER, axis, figure, plain
 from demo.visitors import Visitor
 from nanogpt.data import TextInfo
 from nanogpt.events import Finished, History
@@ -17,7 +17,7 @@ COLOURS = (ACCENT, "#ea580c", "#0d9488", "#db2777", "#ca8a04", MUTED)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
 
 
-def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> str:
+def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str, recites: bool = False) -> str:
     """One run, over the losses that need no network. The zoom is kept for as long as `key` is."""
     scale = text.tokens_per_character
     steps, losses = _thinned(
@@ -28,7 +28,9 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str) -> 
         _validation(visitor.say("chart.validation"), text, history, "step", ACCENT, "circle"),
     ]
     if history.evaluations:
-        best = min(history.evaluations, key=lambda evaluation: evaluation.val_loss)
+        best = (
+            history.evaluations[-1] if recites else min(history.evaluations, key=lambda each: each.val_loss)
+        )
         step, loss = best.step, best.val_loss
         if isinstance(history.ending, Finished):
             step, loss = history.ending.best_step, history.ending.val_loss
@@ -80,9 +82,18 @@ def comparison_chart(
     traces = [
         _validation(plain(name), record.text, history, by, *next(styles)) for name, record, history in runs
     ]
+    texts = [record.text for _, record, _ in runs]
+    caveat = None
+    if len({text.fingerprint for text in texts}) > 1:
+        caveat = "compare.texts_differ"
+    elif len({(text.split, text.shuffled) for text in texts}) > 1:
+        caveat = "compare.splits_differ"
+    # In the figure itself, so that a saved picture says it too.
+    corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "showarrow": False, "bgcolor": PAPER}
     return figure(
         traces,
         visitor.say("chart.validation"),
+        annotations=[corner | {"text": visitor.say(caveat), "bordercolor": "#f59e0b"}] if caveat else [],
         height=height,
         showlegend=True,
         xaxis=axis(visitor.say(f"axis.{by}")),

@@ -2,6 +2,7 @@
 
 import html
 from typing import Any
+from unicodedata import category
 
 import plotly.io
 
@@ -34,7 +35,8 @@ def token_label(token: str) -> str:
 
 def label_room(labels: list[str], size: float) -> float:
     """The pixels that the longest of these labels takes, roughly, up to a limit."""
-    widths = [sum(0.62 if c.isascii() else 1 for c in html.unescape(label)) for label in labels]
+    letters = [[c for c in html.unescape(label) if not category(c).startswith("M")] for label in labels]
+    widths = [sum(0.62 if c.isascii() else 1 for c in label) for label in letters]
     return min(110, size * max(1, *widths))
 
 

@@ -21,7 +21,7 @@ from demo.visitors import Visitor
 from nanogpt import GPT, GPTConfig, LanguageModel
 from nanogpt.attention import Attention
 from nanogpt.errors import UserError
-from nanogpt.text import typed
+from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer
 
 VIEWS = ("heatmap", "steps", "time")

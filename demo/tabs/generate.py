@@ -129,7 +129,9 @@ class GenerateTab:
         request = _read(visitor, *controls, again=True)
         draft, lm, most = request.draft, request.loaded.lm, visitor.lab.limits.output
         visitor.lab.limits.check("output", len(draft.choices) + 1)
-        choices = islice(sample(lm.model, draft.tokens, request.settings), most - len(draft.choices))
+        choices = islice(
+            sample(lm.model, draft.tokens, request.settings, draft.allowed(lm)), most - len(draft.choices)
+        )
         pause = 0.0  # the first token at once
         while request.desk.draft is draft and not draft.stopped:
             with _turn if pause else nullcontext():

@@ -15,9 +15,11 @@ from demo.page import Page, label
 from demo.visitors import Visitor
 from nanogpt.config import TokenizerConfig
 from nanogpt.data import Dataset
-from nanogpt.errors import UserError
-from nanogpt.text import typed
+from nanogpt.errors import Option, UserError
+from nanogpt.texts.records import WHOLE_FILE
+from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
+from nanogpt.verdicts import notes_on
 
 ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251")
 PREVIEW = 1500  # characters
@@ -55,6 +57,7 @@ class TextTab:
                     visible=False,
                     elem_id="text-encoding",
                 )
+                self.shuffle = gr.Checkbox(label=label("setting.shuffle"), visible=False, container=False)
                 page.link("train", loud=True)
                 self.remove = gr.Button(label("text.remove"), size="sm", visible=False, elem_classes="quiet")
             with gr.Column(elem_classes="results"):
@@ -66,7 +69,16 @@ class TextTab:
                 self.subwords = gr.Checkbox(label=label("text.subwords"), container=False)
                 self.ids = panel("text-ids")
 
-        view = [self.text, self.encoding, self.remove, self.summary, self.frequencies, self.sentence]
+        view = [
+            self.text,
+            self.encoding,
+            self.shuffle,
+            self.remove,
+            self.summary,
+            self.frequencies,
+            self.sentence,
+        ]
+        slow: dict[str, Any] = {"slow": self.summary, "trigger_mode": "once"}
         changes = [
             page.on(page.shown("text"), self.show, [], view, name="show_text"),
             page.on(self.text.input, self.choose, [self.text], view, name="choose_text"),
@@ -91,6 +103,10 @@ class TextTab:
                 slow=self.summary,
                 trigger_mode="once",
             ),
+            page.on(self.summary.pick, self.answer, [self.text], view, name="answer_question", **slow),
+            page.on(
+                self.shuffle.input, self.reorder, [self.text, self.shuffle], view, name="shuffle_text", **slow
+            ),
             page.on(
                 self.remove.click, self.discard, [self.text], view, name="remove_text", trigger_mode="once"
             ),
@@ -101,6 +117,18 @@ class TextTab:
 
     def show(self, visitor: Visitor) -> dict[Any, Any]:
         text_id = texts.current(visitor)
+        menu = {
+            self.text: gr.update(choices=texts.choices(visitor), value=text_id),
+            self.remove: gr.update(visible=text_id.startswith("own/")),
+        }
+        reading = texts.reading_of(visitor, text_id)
+        if question := reading.question:
+            return menu | {
+                self.encoding: gr.update(value=None, visible=question["setting"] == "encoding"),
+                self.shuffle: gr.update(visible=False),
+                self.summary: _question(visitor, question),
+                self.frequencies: "",
+            }
         dataset = texts.open_dataset(visitor, text_id)
         info, opening = dataset.info, dataset.tokenizer.decode(np.array(dataset.train[:PREVIEW]))
         figures = {
@@ -112,20 +140,20 @@ class TextTab:
         summary = [
             markup.notice(visitor.say("train.going_on")) if visitor.lab.jobs.job_of(visitor.folder) else None,
             markup.tiles((visitor.say(f"text.{name}"), value) for name, value in figures.items()),
+            *map(markup.notice, notes_on(info, visitor.language)),
             tag("div", "writing preview", opening, tabindex=0),
             markup.hint(visitor.say("text.frequencies")),
         ]
-        return {
-            self.text: gr.update(choices=texts.choices(visitor), value=text_id),
+        return menu | {
+            self.shuffle: gr.update(value=reading.shuffle, visible=info.shuffled or not reading.shuffle),
             self.encoding: gr.update(value=info.encoding, visible=bool(texts.originals(visitor, text_id))),
-            self.remove: gr.update(visible=text_id.startswith("own/")),
             self.summary: markup.join(summary),
             self.frequencies: frequency_chart(visitor, dataset),
             self.sentence: max(opening[:200].split("\n"), key=len).strip()[:30],
         }
 
     def choose(self, visitor: Visitor, text_id: str) -> dict[Any, Any]:
-        texts.open_dataset(visitor, text_id)
+        texts.reading_of(visitor, text_id)  # refuses what is not theirs
         visitor.remember(text=text_id)
         return self.show(visitor)
 
@@ -138,12 +166,19 @@ class TextTab:
         return self.choose(visitor, texts.add_pasted(visitor, content or ""))
 
     def reread(self, visitor: Visitor, text_id: str, encoding: str) -> dict[Any, Any]:
-        files = texts.originals(visitor, text_id)
-        if not files or encoding == texts.open_dataset(visitor, text_id).info.encoding:
+        if text_id != texts.current(visitor) or not encoding:  # the menu reports one choice twice
             return self.show(visitor)
-        new_id = texts.add_files(visitor, files, str(encoding))
-        texts.remove(visitor, text_id)
-        return self.choose(visitor, new_id)
+        if texts.reading_of(visitor, text_id).question:
+            return self.choose(visitor, texts.answer(visitor, text_id, str(encoding)))
+        if encoding == texts.open_dataset(visitor, text_id).info.encoding:
+            return self.show(visitor)
+        return self.choose(visitor, texts.name_for_all_files(visitor, text_id, "encoding", str(encoding)))
+
+    def answer(self, visitor: Visitor, text_id: str, event: gr.EventData) -> dict[Any, Any]:
+        return self.choose(visitor, texts.answer(visitor, text_id, str(event.value)))
+
+    def reorder(self, visitor: Visitor, text_id: str, shuffle: bool) -> dict[Any, Any]:
+        return self.choose(visitor, texts.set_shuffle(visitor, text_id, shuffle))
 
     def discard(self, visitor: Visitor, text_id: str) -> dict[Any, Any]:
         texts.remove(visitor, text_id)
@@ -152,11 +187,35 @@ class TextTab:
     def show_ids(self, visitor: Visitor, text_id: str | None, sentence: str, subwords: bool) -> Any:
         if text_id is None:  # the menu is not filled yet
             return gr.skip()
+        if texts.reading_of(visitor, text_id).question:
+            return ""
         dataset, sentence = texts.open_dataset(visitor, text_id), typed((sentence or "")[:LONGEST_SENTENCE])
         parts = _cut(visitor, "text.as_characters", dataset.tokenizer, sentence)
         if subwords:
             parts += _cut(visitor, "text.as_subwords", _subwords_of(dataset.folder), sentence)
         return markup.join(parts)
+
+
+def _question(visitor: Visitor, question: dict[str, Any]) -> str:
+    """A card for each way to read the file, with what it would give."""
+    cards = []
+    for option in (Option(**stored) for stored in question["options"]):
+        title = visitor.say("ask.whole_file") if option.value == WHOLE_FILE else option.value
+        damage = (
+            tag("small", "", visitor.say("ask.damaged", damaged=option.damaged)) if option.damaged else None
+        )
+        cards.append(
+            tag(
+                "button",
+                "",
+                tag("b", "", title),
+                damage,
+                markup.writing(option.preview),
+                data_pick=option.value,
+            )
+        )
+    words = visitor.say(f"ask.{question['key']}", **question["values"])
+    return markup.join([markup.notice(words), tag("div", "options", *cards)])
 
 
 def _cut(visitor: Visitor, caption: str, tokenizer: Tokenizer, sentence: str) -> list[str]:
@@ -174,7 +233,7 @@ def _cut(visitor: Visitor, caption: str, tokenizer: Tokenizer, sentence: str) ->
 @lru_cache(maxsize=8)
 def _subwords_of(folder: Path) -> Tokenizer:
     """Learned from the start of the text alone, which is quick and shows the idea as well."""
-    from nanogpt.subwords import SubwordTokenizer
+    from nanogpt.texts.subwords import SubwordTokenizer
 
     dataset = Dataset(folder)
     return SubwordTokenizer.from_text(

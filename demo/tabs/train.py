@@ -16,8 +16,8 @@ from demo.settings_form import SettingsForm, read_number
 from demo.visitors import Visitor
 from nanogpt.config import DEFAULT_SECONDS, PRESETS
 from nanogpt.errors import UserError
-from nanogpt.events import History
-from nanogpt.insight import verdict
+from nanogpt.events import Finished, History
+from nanogpt.verdicts import verdict
 
 LENGTHS = (10, 60, 300)
 FROM_SCRATCH = "scratch"
@@ -187,7 +187,10 @@ class TrainTab:
             ),
         }
         if followed is None:
-            text = texts.open_dataset(visitor, texts.current(visitor)).info
+            try:
+                text = texts.open_dataset(visitor, texts.current(visitor)).info
+            except UserError as error:
+                return buttons | {self.status: markup.notice(error.message(visitor.language)), self.chart: ""}
             return buttons | {
                 self.status: markup.join(
                     [tag("p", "status", visitor.say("train.empty")), markup.progress_bar(0)]
@@ -202,18 +205,25 @@ class TrainTab:
         )
         # The first, the latest and one between, so that the improvement can be seen at a glance.
         picked = sorted({0, len(history.samples) // 3, len(history.samples) - 1}) if history.samples else []
+        kept_step = history.ending.best_step if isinstance(history.ending, Finished) else None
         cards = [
             tag(
                 "div",
                 "",
-                tag("small", "", visitor.say("train.sample", step=sample.step)),
+                tag(
+                    "small",
+                    "",
+                    visitor.say(
+                        "train.kept_sample" if sample.step == kept_step else "train.sample", step=sample.step
+                    ),
+                ),
                 markup.writing(sample.text),
             )
             for sample in (history.samples[index] for index in picked)
         ]
         return buttons | {
             self.status: followed.status(),
-            self.chart: loss_chart(visitor, record.text, history, str(record.created)),
+            self.chart: loss_chart(visitor, record.text, history, str(record.created), record.recites),
             self.samples: markup.join(
                 [
                     tag("p", "verdict" if judged and not active else "hint", sentence),

@@ -82,7 +82,9 @@ def test_the_default_run_is_within_the_shared_limits(
     text = replace(
         texts.open_dataset(visitor, texts.DEFAULT).info, train_tokens=tokens, vocab_size=vocabulary
     )
-    monkeypatch.setattr(texts, "open_dataset", lambda *_: SimpleNamespace(info=text))
+    monkeypatch.setattr(
+        texts, "open_dataset", lambda *_: SimpleNamespace(info=text, settings={"split": "spread"})
+    )
     assert orders.preview(visitor, Order("any", settings={"seconds": seconds})).seconds == seconds
 
 

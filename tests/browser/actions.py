@@ -41,3 +41,9 @@ def expect_plotted(page, chart, what, expected):
 
 def masked(cells):
     return np.where(np.tri(len(cells)), cells, np.nan)
+
+
+def upload(page, box, name, content):
+    page.locator(f"#{box} input[type=file]").set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": content}
+    )

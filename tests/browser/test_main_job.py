@@ -7,16 +7,10 @@ import nanogpt
 from benchmarks.browser import open_page, open_tab
 from benchmarks.harness import running_app
 from nanogpt.runs import Run
-from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
+from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold, upload
 from tests.helpers import CHINESE, PROSE, wait_until
 
 NASTY = "<img src=x onerror=alert(1)>${1}"
-
-
-def upload(page, box, name, content):
-    page.locator(f"#{box} input[type=file]").set_input_files(
-        {"name": name, "mimeType": "text/plain", "buffer": content}
-    )
 
 
 def test_upload_train_reload_generate_and_look(page, runs):
@@ -90,7 +84,7 @@ def test_another_encoding_can_be_picked(page):
     page.get_by_label("Cut it into subwords too").check()
     expect(page.locator("#text-ids .ids")).to_have_count(2)
     upload(page, "text-upload", "essay.txt", b"%PDF-1.4\n\x00\x01")
-    expect(page.locator(".toast-body")).to_contain_text("application/pdf")
+    expect(page.locator(".toast-body")).to_contain_text("its format is PDF")
 
 
 def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path):

@@ -6,9 +6,9 @@ import pytest
 import nanogpt
 from nanogpt import builtin
 from nanogpt.attention import label_heads
-from nanogpt.data import open_text
 from nanogpt.insight import copied
 from nanogpt.runs import Run
+from nanogpt.texts.reading import open_text
 from nanogpt.tokenizer import CharTokenizer
 from tests.helpers import PROSE, loud_model, refused
 

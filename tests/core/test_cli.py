@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import sys
@@ -48,6 +49,29 @@ def test_the_whole_job(run, prose, tmp_path):
     )
 
 
+def test_several_files_with_their_notes_and_a_verdict(run, tmp_path):
+    (tmp_path / "a.txt").write_bytes(CHINESE.encode()[1:])
+    (tmp_path / "b.jsonl").write_text(json.dumps({"body": CHINESE}))
+    arguments = ["train", "a.txt", "b.jsonl", "--steps", 30, "--out", "run", *SMALL_FLAGS]
+    status, _, errors = run(*arguments)
+    assert (status, "--encoding" in errors) == (2, True)
+    status, output, errors = run(*arguments, "--encoding", "utf-8")
+    assert (status, Run("run").record.text.characters) == (0, 2 * len(CHINESE) + 1)
+    assert "Damaged characters: 2" in errors
+    assert "Validation repeats training" in output
+
+
+def test_a_prompt_from_a_file_or_standard_input(run, tmp_path, monkeypatch):
+    (tmp_path / "prompt.txt").write_bytes(b"\xef\xbb\xbfROMEO:\r\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"ROMEO:\n")))
+    expected = nanogpt.load("shakespeare").generate("ROMEO:\n", max_new_tokens=20, seed=1)
+    for file in ("prompt.txt", "-"):
+        assert (
+            run("generate", "shakespeare", "--prompt-file", file, "--max-new-tokens", 20, "--seed", 1)[1]
+            == expected
+        )
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -60,6 +84,8 @@ def test_the_whole_job(run, prose, tmp_path):
         (["train", "--steps", 9, "--learning-rate", 1e6, "--json"], "learning rate"),
         (["generate", "runs/nothing"], "runs/nothing"),
         (["generate", "copy", "--temperature", -1], "temperature"),
+        (["generate", "copy", "--prompt-file", "missing.txt"], "missing.txt"),
+        (["train", ""], "no file"),
         (["export", "copy", "--out", "exported"], "classic"),
     ],
 )

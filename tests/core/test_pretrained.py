@@ -11,7 +11,7 @@ from benchmarks.harness import free_port
 from nanogpt import hub
 from nanogpt.attention import label_heads
 from nanogpt.checkpoint import Checkpoint
-from nanogpt.subwords import SubwordTokenizer
+from nanogpt.texts.subwords import SubwordTokenizer
 from nanogpt.tokenizer import CharTokenizer
 from tests.helpers import PROSE, environment, finish, loud_model, refused, start
 

@@ -8,8 +8,8 @@ import torch
 import nanogpt
 from nanogpt.config import SamplingConfig
 from nanogpt.sampling import Choice, candidates, draw
-from nanogpt.subwords import SubwordTokenizer
-from tests.helpers import PROSE, WORDS, loud_model, refused
+from nanogpt.texts.subwords import SubwordTokenizer
+from tests.helpers import PROSE, SMALL, WORDS, finish, loud_model, refused
 
 LOGITS = np.log(np.array([0.1, 0.5, 0.15, 0.25], dtype=np.float32))
 
@@ -95,3 +95,13 @@ def test_a_split_character_is_streamed_whole():
     pieces = [piece for piece, _ in lm.spell(Choice(token, 1) for token in tokenizer.encode("你好")[:-1])]
     assert pieces == ["", "", "你", "", ""]
     assert "\ufffd" not in lm.generate("a", temperature=5, top_k=0, seed=0)
+
+
+def test_a_subword_model_goes_on_after_a_space_as_it_would_without(tmp_path, prose):
+    finish(prose, tmp_path / "run", tokenizer="bpe", bpe_size=300, steps=60, **SMALL)
+    lm = nanogpt.load(tmp_path / "run")
+    for seed in range(10):
+        text = lm.generate("the cat ", max_new_tokens=3, seed=seed)
+        assert set(text.rstrip(".\n").split(" ")[:3]) <= set(WORDS)
+    assert lm.read("the cat ").tokens == lm.read("the cat").tokens
+    assert lm.generate("the ", max_new_tokens=0) == "the "

@@ -10,12 +10,12 @@ from nanogpt.checkpoint import read_tensors, write_tensors
 from nanogpt.config import TrainConfig
 from nanogpt.device import Machine, describe
 from nanogpt.events import Evaluated, Progress, Sampled, Started
-from nanogpt.insight import verdict
 from nanogpt.optim import build_optimizers, orthogonalize, rate_factor
 from nanogpt.planning import make_plan
 from nanogpt.runs import Run
-from nanogpt.text import Text
+from nanogpt.texts.text import Text
 from nanogpt.trainer import Trainer
+from nanogpt.verdicts import verdict
 from tests.helpers import CHINESE, PROSE, SMALL, assert_same_weights, finish, loud_model, refused
 
 CPU = Machine("cpu", "float32", 2)
@@ -115,22 +115,6 @@ def test_a_nan_keeps_the_last_good_model(tmp_path, prose, monkeypatch):
     assert math.isfinite(nanogpt.load(tmp_path / "run").evaluate(prose).loss)
 
 
-@pytest.mark.parametrize("preset", ["auto", "tutorial"])
-def test_a_small_text_ends_a_long_budget_early(tmp_path, preset):
-    text = Text("small", nanogpt.data.open_text("shakespeare").content[:1500])
-    ending = finish(
-        text,
-        tmp_path / "run",
-        seconds=3000,
-        preset=preset,
-        **SMALL | {"warmup_steps": 5, "learning_rate": 0.01},
-    )
-    run = Run(tmp_path / "run")
-    assert ending.reason == "memorising"
-    assert verdict(run.record, run.history()) == "too_little_text"
-    assert ending.val_loss <= min(evaluation.val_loss for evaluation in run.history().evaluations) + 1e-5
-
-
 def test_very_short_texts(tmp_path):
     assert finish(Text("short", PROSE[:500]), tmp_path / "run", preset="tutorial", steps=2).steps == 2
     with refused("text_too_short"):
@@ -170,7 +154,9 @@ def test_an_existing_run_is_never_harmed(tmp_path, prose):
 
 def test_fine_tuning_keeps_what_was_learned_and_gains_characters(tmp_path, trained):
     events = list(
-        nanogpt.train(Text("mixed", CHINESE + PROSE), tmp_path / "run", init_from=trained, steps=30)
+        nanogpt.train(
+            Text("mixed", CHINESE + PROSE), tmp_path / "run", init_from=trained, split="last", steps=30
+        )
     )
     first = next(event for event in events if isinstance(event, Evaluated))
     before, after = nanogpt.load(trained).tokenizer, nanogpt.load(tmp_path / "run").tokenizer

@@ -15,6 +15,20 @@ from nanogpt.tokenizer import Ids
 TRAINING_CHARACTERS = 5_000_000  # more text hardly changes the merges
 PASSAGE = 10_000  # characters; passages are encoded in parallel
 
+# Where a text is cut before any merging: no token reaches across. As GPT-2's pattern, with two changes.
+# Marks (\p{M}) and joiners stay with their letters, or Hindi would be cut at each vowel sign. And each
+# piece has a longest length, because learning the merges takes time with the square of it.
+WORDS = "|".join(
+    [
+        r"'(?:[stmd]|re|ve|ll)",
+        r" ?\p{L}[\p{L}\p{M}\u200c\u200d]{0,23}\p{M}{0,8}",
+        r" ?\p{N}{1,24}",
+        r" ?[^\s\p{L}\p{N}]{1,24}",
+        r"\s{1,24}(?!\S)",
+        r"\s{1,24}",
+    ]
+)
+
 # A byte-level vocabulary spells each byte as a printable character: itself, or one from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _OTHERS = sorted(set(range(256)) - set(_PRINTABLE))
@@ -31,7 +45,9 @@ class SubwordTokenizer:
     @classmethod
     def from_text(cls, text: str, vocab_size: int) -> "SubwordTokenizer":
         bpe = tokenizers.Tokenizer(models.BPE())
-        bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        words = pre_tokenizers.Split(tokenizers.Regex(WORDS), behavior="isolated")
+        as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        bpe.pre_tokenizer = pre_tokenizers.Sequence([words, as_bytes])
         bpe.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(vocab_size=vocab_size, initial_alphabet=alphabet, show_progress=False)

@@ -1,0 +1,123 @@
+"""Turning a text into a folder of tokens."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nanogpt.config import DATA_SETTINGS, SplitConfig, TokenizerConfig, chosen_settings, part_for
+from nanogpt.data import Dataset, TextInfo, read_tokens, token_type
+from nanogpt.errors import UserError, explained
+from nanogpt.files import link_or_copy, new_folder, require_unused, write_record
+from nanogpt.texts.baselines import baseline_losses
+from nanogpt.texts.reading import TextSource, open_text, prepared_text
+from nanogpt.texts.splits import Split, repeated_share, split_text
+from nanogpt.texts.text import Text, chunks
+from nanogpt.tokenizer import CharTokenizer, Tokenizer
+
+SHORT_LINE = 20  # characters; a couplet of seven-character verse takes 16
+MIN_CHARACTERS = 100
+# Under either of these, no model gets far below what counting characters gives.
+TINY_CHARACTERS, TINY_USES = 3000, 7  # in all, and of each different character on average
+
+
+def prepare(
+    text: TextSource = None,
+    out: str | Path = "data",
+    encoding: str | None = None,
+    column: str | None = None,
+    **settings: Any,
+) -> Dataset:
+    """Tokenize a text into the folder `out`. Preparing the same text there again changes nothing."""
+    with explained():
+        settings = chosen_settings(settings, DATA_SETTINGS)
+        out, opened = Path(out), open_text(text, encoding, column)
+        if (out / "vocab.json").is_file():
+            there = Dataset(out)
+            same_text = there.info.fingerprint == opened.fingerprint()
+            if same_text and there.agrees_with({"tokenizer": "char"} | settings):
+                return there
+        require_unused(out)
+        with new_folder(out) as folder:
+            write_dataset(opened, settings, folder)
+        return Dataset(out)
+
+
+def write_run_data(
+    source: TextSource,
+    encoding: str | None,
+    column: str | None,
+    settings: dict[str, Any],
+    base: Tokenizer | None,
+    folder: Path,
+) -> TextInfo:
+    """A prepared text is used as it is, unless the run asks for other tokens or another split."""
+    settings = {name: value for name, value in settings.items() if name in DATA_SETTINGS}
+    prepared = prepared_text(source)
+    if prepared and not base and prepared.agrees_with(settings):
+        shutil.copytree(prepared.folder, folder, copy_function=link_or_copy)
+        return prepared.info
+    inherited = prepared.settings if prepared else {}
+    return write_dataset(open_text(source, encoding, column), inherited | settings, folder, base)
+
+
+def write_dataset(
+    text: Text, settings: dict[str, Any], folder: Path, base: Tokenizer | None = None
+) -> TextInfo:
+    """`base` is the tokenizer of a model that is to be fine-tuned on the text."""
+    content = text.content
+    if len(content) < MIN_CHARACTERS:
+        raise UserError("text_too_short", characters=len(content), needed=MIN_CHARACTERS)
+    splitting = SplitConfig(**part_for(SplitConfig, settings))
+    tokenizing = TokenizerConfig(**part_for(TokenizerConfig, settings))
+    split = split_text(content, splitting)
+    tokenizer = _tokenizer_for(content, split, tokenizing, base)
+    vocab_size = tokenizer.vocab_size
+
+    folder.mkdir(exist_ok=True)
+    for name, part in (("train.bin", split.train), ("val.bin", split.val)):
+        with (folder / name).open("wb") as file:
+            for chunk in chunks(part):
+                file.write(tokenizer.encode_array(chunk).astype(token_type(vocab_size)).tobytes())
+    train, val = (read_tokens(folder / name, vocab_size) for name in ("train.bin", "val.bin"))
+    if min(len(train), len(val)) < 2:
+        raise UserError("text_too_short", characters=len(content), needed=10 * len(content))
+
+    info = TextInfo(
+        name=text.name,
+        encoding=text.encoding,
+        fingerprint=text.fingerprint(),
+        characters=len(content),
+        vocab_size=vocab_size,
+        train_tokens=len(train),
+        val_tokens=len(val),
+        tokens_per_character=len(val) / len(split.val),
+        # A text starts as a line does. One without lines is read as a loop: its start follows its end.
+        start_token=tokenizer.encode("\n" if "\n" in content[:-1] else content[-1])[-1],
+        short_lines=max(map(len, content[:10_000].split("\n"))) <= SHORT_LINE,
+        baselines=baseline_losses(train, val, vocab_size),
+        split=splitting.split,
+        shuffled=split.shuffled,
+        damaged=text.damaged,
+        column=text.column,
+        repeated=repeated_share(split),
+        tiny=len(content) < max(TINY_CHARACTERS, TINY_USES * len(set(content[:100_000]))),
+    )
+    vocabulary = tokenizer.to_record()
+    made_with = asdict(splitting) | asdict(tokenizing) | {"tokenizer": vocabulary["kind"]}
+    write_record(folder / "vocab.json", vocabulary)
+    write_record(folder / "meta.json", {"text": asdict(info), "settings": made_with, "blocks": split.blocks})
+    return info
+
+
+def _tokenizer_for(content: str, split: Split, config: TokenizerConfig, base: Tokenizer | None) -> Tokenizer:
+    if isinstance(base, CharTokenizer):
+        return base.extended(CharTokenizer.from_text(content).characters)
+    if base:
+        return base
+    if config.tokenizer == "char":
+        return CharTokenizer.from_text(content)
+    from nanogpt.texts.subwords import SubwordTokenizer
+
+    # The merges are learned too, so they must not see the validation split.
+    return SubwordTokenizer.from_text(split.train, config.bpe_size)

@@ -1,0 +1,44 @@
+"""A clean text, and what cleaning does."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+CHUNK = 1 << 20  # characters handled at a time, so that a large text is never copied whole
+PREVIEW = 200  # characters shown of each way to read a file
+
+
+@dataclass(frozen=True)
+class Text:
+    """What was read, and how."""
+
+    name: str
+    content: str
+    encoding: str = "utf-8"
+    damaged: int = 0  # characters that could not be decoded; each stands as U+FFFD
+    column: str = ""  # the field that was taken from each record, if the file held records
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for chunk in chunks(self.content):
+            digest.update(chunk.encode())
+        return digest.hexdigest()
+
+
+def chunks(text: str) -> Iterator[str]:
+    for position in range(0, len(text), CHUNK):
+        yield text[position : position + CHUNK]
+
+
+def normalize(text: str) -> str:
+    """Line ends become LF, accents are composed (NFC), and NULs and colour codes go. Spacing stays."""
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
+    return unicodedata.normalize("NFC", text)
+
+
+def typed(text: str) -> str:
+    """Clean a prompt or a pasted text, which may hold half of an emoji's surrogate pair."""
+    return normalize(re.sub("[\ud800-\udfff]", "\ufffd", text))
