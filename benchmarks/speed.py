@@ -169,7 +169,6 @@ def ablation(options: argparse.Namespace) -> None:
         "five Newton-Schulz steps": ({}, {"nanogpt.optim.NEWTON_SCHULZ_STEPS": 5}),
         "learned positions for rotary": ({"position": "learned"}, {}),
         "no query and key bias": ({}, {"nanogpt.model.NEARBY_BIAS": 0}),
-        "no token frequencies at the start": ({}, no_head_start),
         "a 4x MLP for 2x": ({"mlp_ratio": 4}, {}),
         "classic": ({"architecture": "classic"}, {}),
         "classic, no head start": ({"architecture": "classic"}, no_head_start),

@@ -37,7 +37,13 @@ def decode(raw: bytes, name: str, encoding: str | None = None) -> tuple[str, str
 
 
 def _detect(raw: bytes, name: str) -> str:
-    guess = chardet.detect(raw, max_bytes=len(raw) or 1, prefer_superset=not raw.isascii())
+    guess = chardet.detect(
+        raw,
+        max_bytes=len(raw) or 1,
+        # Windows-1252 rather than its ISO look-alikes, which read its curly quotes as control codes.
+        prefer_superset=not raw.isascii(),
+        exclude_encodings=["iso8859-15"],
+    )
     encoding, mime_type = guess["encoding"], str(guess["mime_type"])
     if encoding is None and mime_type == "application/octet-stream":
         raise Unclear("encoding", name, _likely_encodings(raw), "control_characters")
@@ -55,7 +61,7 @@ def _only_accents(raw: bytes) -> bool:
     But accented letters are single bytes among ASCII, where UTF-8 and Chinese come in twos and threes.
     """
     high = np.frombuffer(raw, dtype=np.uint8) > 127
-    return bool(np.count_nonzero(high[1:] & high[:-1]) <= np.count_nonzero(high) / 3)
+    return bool(np.count_nonzero(high[1:] & high[:-1]) <= np.count_nonzero(high) / 5)
 
 
 def _likely_encodings(raw: bytes) -> list[Option]:

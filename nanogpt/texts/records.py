@@ -120,7 +120,10 @@ def _table(content: str, name: str, column: str | None) -> Iterator[Record]:
 def _rows(content: str, name: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the number of its first line."""
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and not _is_quoted(content) else csv.QUOTE_MINIMAL
-    reader, line = csv.reader(_lines(content), delimiter=delimiter, quoting=quoting, strict=strict), 1
+    reader = csv.reader(
+        _lines(content), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+    )
+    line = 1
     try:
         for row in reader:
             if _filled(row):
