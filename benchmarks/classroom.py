@@ -18,7 +18,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks.harness import Client, running_app
-from nanogpt.builtin import asset
+from nanogpt.support.builtin import asset
 
 FIRST_SIGNATURE = 0x4E00  # each student's text has one character that nobody else's has
 GIVE_UP_SECONDS = 400

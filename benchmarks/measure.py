@@ -16,8 +16,8 @@ import psutil
 import torch
 
 import nanogpt
-from nanogpt.device import describe, pick_device
-from nanogpt.events import Evaluated, Finished
+from nanogpt.runs.events import Evaluated, Finished
+from nanogpt.support.device import describe, pick_device
 from nanogpt.texts.reading import open_text
 
 A100_LOSS = 1.4697  # nanoGPT's README, for a 10.7M model on tinyshakespeare

@@ -36,7 +36,8 @@ from demo.charts.style import axis, figure
 from demo.components import PLOTLY_JS
 from nanogpt import GPT, GPTConfig, load
 from nanogpt.checkpoint import Checkpoint
-from nanogpt.device import usable_cores
+from nanogpt.storage.model_file import write_checkpoint
+from nanogpt.support.device import usable_cores
 from nanogpt.tokenizer import CharTokenizer
 
 REFERENCE_SHAPE = {
@@ -100,7 +101,9 @@ def generation(_: argparse.Namespace) -> None:
     for layers, width in ((4, 128), (6, 384)):
         model = GPT(GPTConfig(65, n_layer=layers, n_head=layers, n_embd=width)).eval()
         with tempfile.TemporaryDirectory() as folder:
-            Checkpoint(model, CharTokenizer("".join(map(chr, range(48, 113))))).save(Path(folder, "model"))
+            write_checkpoint(
+                Path(folder, "model"), Checkpoint(model, CharTokenizer("".join(map(chr, range(48, 113)))))
+            )
             lm = load(Path(folder, "model"))
         ours, theirs = (
             seconds_of(partial(lm.generate, max_new_tokens=1000), 3),
@@ -161,17 +164,16 @@ def torch_muon(matrices: Any, lr: float, decay: float, _: object) -> torch.optim
 
 def ablation(options: argparse.Namespace) -> None:
     """By steps, so that a loss owes nothing to the machine's mood. The variants take turns on the clock."""
-    no_head_start = {"nanogpt.trainer.wants_head_start": lambda _: False}
     variants: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "auto": ({}, {}),
-        "AdamW for Muon": ({"optimizer": "adamw"}, {"nanogpt.trainer.wants_head_start": lambda _: True}),
-        "torch.optim.Muon for ours": ({}, {"nanogpt.optim.Muon": torch_muon}),
-        "five Newton-Schulz steps": ({}, {"nanogpt.optim.NEWTON_SCHULZ_STEPS": 5}),
+        "AdamW for Muon": ({"optimizer": "adamw"}, {}),
+        "torch.optim.Muon for ours": ({}, {"nanogpt.recipe.muon.Muon": torch_muon}),
+        "five Newton-Schulz steps": ({}, {"nanogpt.recipe.muon.NEWTON_SCHULZ_STEPS": 5}),
         "learned positions for rotary": ({"position": "learned"}, {}),
         "no query and key bias": ({}, {"nanogpt.model.NEARBY_BIAS": 0}),
         "a 4x MLP for 2x": ({"mlp_ratio": 4}, {}),
         "classic": ({"architecture": "classic"}, {}),
-        "classic, no head start": ({"architecture": "classic"}, no_head_start),
+        "classic, no head start": ({"architecture": "classic", "head_start": False}, {}),
     }
     texts, results = (options.shakespeare, options.tang), defaultdict(list)
     for text, seed, name in product(texts, range(options.seeds), variants):

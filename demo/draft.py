@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-import numpy as np
+from torch import Tensor
 
 from demo import library, markup
 from demo.markup import Markup, tag
 from demo.visitors import Visitor
-from nanogpt.insight import copied, copied_length
+from nanogpt.analysis.copying import copied, copied_length
 from nanogpt.language_model import LanguageModel, Prompt
-from nanogpt.sampling import Choice, Reader, only
+from nanogpt.sampling import Choice
 
 SHADES = (0.5, 0.2, 0.05)  # a token less likely than each of these is marked more strongly
 
@@ -22,28 +22,29 @@ class Draft:
     choices: list[Choice] = field(default_factory=list)
     by_hand: int = 0  # the choices up to the last that the user made, which Generate goes on from
     stopped: bool = False
-    _logits: tuple[object, np.ndarray] | None = None
+    _logits: tuple[object, Tensor] | None = None
 
     @property
     def tokens(self) -> list[int]:
         return self.prompt.tokens + [choice.token for choice in self.choices]
 
     def text(self, lm: LanguageModel) -> str:
-        return self.prompt.text + "".join(piece for piece, _ in lm.spell(self.choices, self.prompt))
+        return self.prompt.text + "".join(lm.spell(self.prompt, self.written))
 
     def again(self) -> "Draft":
         """Without what Generate added last time."""
         kept = self.choices[: self.by_hand]
         return Draft(self.model_id, self.prompt, kept, len(kept))
 
-    def allowed(self, lm: LanguageModel) -> np.ndarray | None:
-        return None if self.choices else lm.allowed_after(self.prompt)
+    @property
+    def written(self) -> list[int]:
+        return [choice.token for choice in self.choices]
 
-    def next_logits(self, lm: LanguageModel) -> np.ndarray:
+    def next_logits(self, lm: LanguageModel) -> Tensor:
         """Kept until the text or the model changes, so that a slider costs no forward pass."""
         moment = self.tokens, lm.info
         if self._logits is None or self._logits[0] != moment:
-            self._logits = moment, only(self.allowed(lm), Reader(lm.model, self.tokens).next_logits())
+            self._logits = moment, lm.context(self.prompt, self.written).next_logits()
         return self._logits[1]
 
     def show(self, visitor: Visitor, lm: LanguageModel, colouring: str) -> Markup:
@@ -64,7 +65,7 @@ class Draft:
         if not lm.model.config.causal_mask:
             notes.append(markup.notice(visitor.say("note.unmasked")))
 
-        marked = zip(marks, (piece for piece, _ in lm.spell(choices, self.prompt)), strict=True)
+        marked = zip(marks, lm.spell(self.prompt, [choice.token for choice in choices]), strict=True)
         spans = [
             tag("span", mark, "".join(piece for _, piece in run))
             for mark, run in groupby(marked, lambda pair: pair[0])

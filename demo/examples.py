@@ -7,7 +7,7 @@ import numpy as np
 from demo import library
 from demo.library import Entry
 from demo.visitors import Visitor
-from nanogpt import builtin
+from nanogpt.support import builtin
 
 WRITTEN: dict[str, dict[str, list[str]]] = json.loads(builtin.asset("examples.json").read_bytes())
 
@@ -21,7 +21,7 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
     if dataset := library.training_text(visitor, entry):
         passage = dataset.tokenizer.decode(np.array(dataset.val[:3000])).replace("\ufffd", "")
     else:
-        passage = library.open_model(visitor, entry).lm.specimen()
+        passage = library.open_model(visitor, entry).lm.sample_text()
     length = 28 if tab == "attention" else 12 if passage.isascii() else 6
     thirds = [len(passage) * third // 3 for third in range(3)]
     line_starts = [passage.find("\n", place) + 1 or place for place in thirds]

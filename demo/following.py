@@ -8,9 +8,9 @@ from typing import Any
 from demo import markup
 from demo.markup import Markup
 from demo.visitors import Visitor
-from nanogpt.errors import UserError
-from nanogpt.events import Failed, Finished, History
-from nanogpt.runs import Run
+from nanogpt.runs.events import Failed, Finished, History
+from nanogpt.runs.folder import Run
+from nanogpt.support.errors import UserError
 
 
 @dataclass

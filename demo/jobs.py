@@ -12,8 +12,8 @@ from pathlib import Path
 
 from demo.limits import Limits
 from demo.workers import Worker
-from nanogpt.errors import UserError
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
+from nanogpt.support.errors import UserError
 
 OVERHEAD = 1.5  # seconds that a run takes beyond its clock, mostly for the last evaluation
 GRACE = 5  # seconds past its time before a run is paused

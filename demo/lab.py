@@ -11,7 +11,7 @@ from pathlib import Path
 from demo.jobs import Jobs
 from demo.limits import Limits
 from demo.loaded import ModelCache
-from nanogpt.device import Machine
+from nanogpt.support.device import Machine
 
 
 @dataclass

@@ -11,10 +11,10 @@ from typer import Option
 from demo import network
 from demo.limits import limits_for
 from demo.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
-from nanogpt import builtin
-from nanogpt.cli import run_app
-from nanogpt.errors import UserError
-from nanogpt.messages import say
+from nanogpt.cli.terminal import run_app
+from nanogpt.support import builtin
+from nanogpt.support.errors import UserError
+from nanogpt.support.messages import say
 
 MOST_WORKERS, MOST_WORKERS_ON_A_GPU = 8, 2
 WAITING_REQUESTS = 1000  # unless it is given a number, Gradio lets only one wait on ZeroGPU
@@ -54,8 +54,8 @@ def serve(
     from demo.lab import Lab
     from demo.private import OwnerOnly
     from demo.uploads import UploadGuard
-    from nanogpt import hub
-    from nanogpt.device import describe, pick_device, unsupported_gpu, usable_cores
+    from nanogpt.storage import hub
+    from nanogpt.support.device import describe, pick_device, unsupported_gpu, usable_cores
 
     machine = describe(pick_device(device))
     limits = limits_for(shared, machine.device)

@@ -8,12 +8,13 @@ from pathlib import Path
 from demo import texts
 from demo.loaded import Loaded
 from demo.visitors import Visitor
-from nanogpt import builtin, hub
-from nanogpt.checkpoint import read_checkpoint, read_description
-from nanogpt.data import Dataset
-from nanogpt.errors import UserError
-from nanogpt.files import new_folder, read_record, remove_folder, write_record
-from nanogpt.runs import Run, unused_folder
+from nanogpt.runs.folder import Run, unused_folder
+from nanogpt.storage import hub
+from nanogpt.storage.model_file import read_checkpoint, read_description
+from nanogpt.support import builtin
+from nanogpt.support.errors import UserError
+from nanogpt.support.files import new_folder, read_record, remove_folder, write_record
+from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.text import typed
 
 DEFAULT = "builtin/shakespeare"

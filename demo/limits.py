@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from nanogpt.config import GPTConfig
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 
 
 @dataclass(frozen=True)

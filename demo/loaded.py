@@ -7,8 +7,9 @@ from pathlib import Path
 
 import nanogpt
 from nanogpt.attention import HeadLabel, label_heads
-from nanogpt.device import usable_cores, use_threads
 from nanogpt.language_model import LanguageModel
+from nanogpt.speed.cpu import use_threads
+from nanogpt.support.device import usable_cores
 
 MOST_MODELS = 48
 MOST_PARAMETERS = 150_000_000

@@ -7,12 +7,12 @@ from typing import Any
 from demo import library, texts
 from demo.visitors import Visitor
 from nanogpt.config import GPTConfig, TokenizerConfig, TrainConfig, chosen_settings, part_for
-from nanogpt.cost import step_seconds, training_bytes
-from nanogpt.device import Machine, pick_device
-from nanogpt.errors import UserError
-from nanogpt.new_run import create_run
-from nanogpt.planning import make_plan, split_of
-from nanogpt.runs import Run, unused_folder
+from nanogpt.recipe.cost import step_seconds, training_bytes
+from nanogpt.recipe.presets import make_plan, split_of
+from nanogpt.runs.creation import create_run
+from nanogpt.runs.folder import Run, unused_folder
+from nanogpt.support.device import Machine, pick_device
+from nanogpt.support.errors import UserError
 from nanogpt.tokenizer import CharTokenizer
 
 # On a shared machine these are not the visitor's to choose.

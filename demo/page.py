@@ -11,8 +11,8 @@ import gradio as gr
 
 from demo.lab import Lab
 from demo.visitors import Visitor
-from nanogpt.errors import UserError, explained
-from nanogpt.messages import LANGUAGES, catalogue
+from nanogpt.support.errors import UserError, explained
+from nanogpt.support.messages import LANGUAGES, catalogue
 
 TABS = ("text", "train", "generate", "attention", "models")
 

@@ -11,7 +11,7 @@ from demo.components import panel
 from demo.examples import examples_for
 from demo.page import Page, label
 from demo.visitors import Visitor
-from nanogpt import hub
+from nanogpt.storage import hub
 
 UNTRAINED = "untrained"
 

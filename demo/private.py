@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demo.markup import join, tag
 from demo.network import is_loopback
-from nanogpt.messages import LANGUAGES, say
+from nanogpt.support.messages import LANGUAGES, say
 
 # What tunnels and reverse proxies add to a request.
 FORWARDED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "cf-connecting-ip"}

@@ -10,7 +10,7 @@ from demo.orders import OWNERS_SETTINGS, Plan
 from demo.page import label
 from demo.visitors import Visitor
 from nanogpt.config import RUN_SETTINGS, TokenizerConfig
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 
 PRESETS_OWN = "preset"
 SWITCH = {"on": True, "off": False}
@@ -63,7 +63,7 @@ def read_number(name: str, written: str) -> float:
     try:
         return int(written) if written.strip().isdecimal() else float(written)
     except ValueError as error:
-        raise UserError("not_a_number", name=name, value=written[:40]) from error
+        raise UserError("not_a_number", setting=name, value=written[:40]) from error
 
 
 def _field(setting: Field[Any]) -> Any:

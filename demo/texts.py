@@ -13,10 +13,17 @@ from typing import Any
 
 import nanogpt
 from demo.visitors import Visitor
-from nanogpt import builtin
-from nanogpt.data import Dataset
-from nanogpt.errors import Unclear, UserError
-from nanogpt.files import FORMAT_VERSION, link_or_copy, new_folder, read_record, remove_folder, write_record
+from nanogpt.support import builtin
+from nanogpt.support.errors import Unclear, UserError
+from nanogpt.support.files import (
+    FORMAT_VERSION,
+    link_or_copy,
+    new_folder,
+    read_record,
+    remove_folder,
+    write_record,
+)
+from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.reading import joined, read_file
 from nanogpt.texts.text import Text, typed
 

@@ -15,7 +15,7 @@ from demo.markup import tag
 from demo.orders import Order
 from demo.page import Page, label
 from demo.visitors import Visitor
-from nanogpt.attention import head_scores
+from nanogpt.analysis.heads import head_scores
 
 TWINS = ("masked", "unmasked")
 # By steps, on one text, so that the lesson comes out the same on any machine under any load.

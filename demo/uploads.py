@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demo.lab import megabytes
 from demo.limits import Limits
-from nanogpt.errors import UserError
-from nanogpt.messages import LANGUAGES
+from nanogpt.support.errors import UserError
+from nanogpt.support.messages import LANGUAGES
 
 JSON_GROWTH = 6  # a byte of text takes up to this many in JSON
 

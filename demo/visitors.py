@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from demo.lab import Lab, megabytes
-from nanogpt.errors import UserError
-from nanogpt.files import read_record, write_record
-from nanogpt.messages import LANGUAGES, say
+from nanogpt.support.errors import UserError
+from nanogpt.support.files import read_record, write_record
+from nanogpt.support.messages import LANGUAGES, say
 
 
 class Visitor:

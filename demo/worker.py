@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 
 import nanogpt
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 
 app_is_gone = threading.Event()
 

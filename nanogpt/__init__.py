@@ -4,24 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nanogpt.config import GPTConfig
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 
 if TYPE_CHECKING:
-    from nanogpt.language_model import LanguageModel, load
+    from nanogpt.language_model import LanguageModel
     from nanogpt.model import GPT
-    from nanogpt.pretrained import export
+    from nanogpt.runs.sitting import train
+    from nanogpt.storage.loading import export, load
     from nanogpt.texts.preparing import prepare
-    from nanogpt.training import train
 
 __all__ = ["GPT", "GPTConfig", "LanguageModel", "UserError", "export", "load", "prepare", "train"]
 
 _MODULE_OF = {
     "GPT": "model",
     "LanguageModel": "language_model",
-    "export": "pretrained",
-    "load": "language_model",
+    "export": "storage.loading",
+    "load": "storage.loading",
     "prepare": "texts.preparing",
-    "train": "training",
+    "train": "runs.sitting",
 }
 
 

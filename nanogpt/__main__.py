@@ -1,3 +1,3 @@
-from nanogpt.cli import main
+from nanogpt.cli.commands import main
 
 main()

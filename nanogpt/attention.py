@@ -1,23 +1,28 @@
-"""What each head looked at while the model read a text, and what kind of head it is."""
+"""What each head looked at while the model read a text. Attention itself is in model.py."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from nanogpt.analysis.heads import HeadLabel, label_heads
 from nanogpt.checkpoint import Checkpoint
-from nanogpt.config import SamplingConfig
-from nanogpt.errors import UserError
-from nanogpt.model import GPT, Recorder
-from nanogpt.sampling import sample
+from nanogpt.recorder import Recorder, switch_off
+from nanogpt.support.errors import UserError
+
+__all__ = ["WINDOW", "Attention", "Head", "HeadLabel", "label_heads", "record_attention"]
 
 WINDOW = 256  # tokens; the tables grow with its square
 PREDICTIONS = 8  # kept for each position
-PROBE_LENGTH = 64
+
+Head = tuple[int, int]  # layer, head
 
 
 @dataclass(frozen=True)
 class Attention:
+    """One forward pass, seen from inside."""
+
     tokens: list[int]
     labels: list[str]
     scores: np.ndarray  # [layer, head, query, key], scaled, before the mask
@@ -32,23 +37,27 @@ class Attention:
 
 @torch.inference_mode()
 def record_attention(
-    source: Checkpoint, tokens: list[int], unknown: str, silenced: tuple[tuple[int, int], ...], window: int
+    source: Checkpoint, tokens: Sequence[int], silenced: Sequence[Head], window: int, unknown: str = ""
 ) -> Attention:
+    """On the last `window` tokens, with the `silenced` heads switched off."""
     model, config = source.model, source.model.config
     for layer, head in silenced:
-        if not (0 <= layer < config.n_layer and 0 <= head < config.n_head):
+        if layer not in range(config.n_layer) or head not in range(config.n_head):
             raise UserError("no_such_head", layer=layer, head=head)
     skipped = max(0, len(tokens) - min(window, config.block_size))
-    shown, recorder = tokens[skipped:], Recorder(silenced)
-    idx = torch.tensor([[*shown, -1]], device=model.lm_head.weight.device)
-    logits, loss = model(idx[:, :-1], idx[:, 1:], recorder=recorder)
+    shown = list(tokens[skipped:])
+
+    recorder = Recorder(keep=("attn.scores", "attn.weights"), edits=switch_off(silenced))
+    idx = torch.tensor([shown], device=model.device)
+    targets = torch.tensor([[*shown[1:], -1]], device=model.device)  # nothing is known to follow the last
+    logits, loss = model(idx, targets, record=recorder)
     best = logits[0].softmax(-1).topk(min(PREDICTIONS, config.vocab_size))
     return Attention(
         tokens=shown,
         # Three tokens more, in case the window starts inside a character.
         labels=source.tokenizer.labels(tokens[max(0, skipped - 3) :])[-len(shown) :],
-        scores=torch.cat(recorder.scores).cpu().numpy(),
-        weights=torch.cat(recorder.weights).cpu().numpy(),
+        scores=torch.cat(recorder.by_layer("attn.scores")).cpu().numpy(),
+        weights=torch.cat(recorder.by_layer("attn.weights")).cpu().numpy(),
         causal_mask=config.causal_mask,
         predicted=best.indices.cpu().numpy(),
         probabilities=best.values.cpu().numpy(),
@@ -56,83 +65,3 @@ def record_attention(
         skipped=skipped,
         unknown=unknown,
     )
-
-
-@dataclass(frozen=True)
-class HeadLabel:
-    kind: str  # a key of CLEAR_SCORE
-    score: float
-
-
-# The score from which a head is called by a name. Where several fit, the first wins.
-CLEAR_SCORE = {"induction": 0.4, "previous": 0.5, "next": 0.5, "first": 0.7, "broad": 0.9}
-
-
-def label_heads(source: Checkpoint) -> dict[tuple[int, int], HeadLabel]:
-    """Name the (layer, head) pairs that clearly do one known thing."""
-    labels: dict[tuple[int, int], HeadLabel] = {}
-    for kind, scores in head_scores(source).items():
-        for layer, head in np.argwhere(scores >= CLEAR_SCORE[kind]).tolist():
-            labels.setdefault((layer, head), HeadLabel(kind, float(scores[layer, head])))
-    return labels
-
-
-def head_scores(source: Checkpoint) -> dict[str, np.ndarray]:
-    """For each kind of head, a [layer, head] table of scores from 0 to 1.
-
-    They are measured on probes, not on the user's text, so a label belongs to the head. `broad` is
-    the entropy of a row as a share of the most it can be. The others are the mean weight on one key.
-    """
-    model, config = source.model, source.model.config
-    length = min(PROBE_LENGTH, config.block_size)
-    if length < 8:
-        return {}
-    repeated = _repeated_probe(config.vocab_size, length)
-    # A model with a small vocabulary knows one kind of text, so its own writing is the fair probe.
-    # A large model takes too long to write, and behaves on random tokens as it does elsewhere.
-    if not config.large:
-        writing = SamplingConfig(max_new_tokens=2 * length, temperature=1.0, seed=0)
-        usual = np.reshape([c.token for c in sample(model, [source.info.start_token], writing)], (2, length))
-    else:
-        usual = repeated
-    on_repeated = _weights(model, repeated)
-    weights = on_repeated if usual is repeated else _weights(model, usual)  # [layer, row, head, query, key]
-
-    later = np.arange(length // 4, length - 1)  # early queries have too few keys to tell anything
-    rows = weights[..., later, :]
-    entropy = -(rows * np.log(rows + 1e-12)).sum(-1) / np.log(later + 1 if config.causal_mask else length)
-    return {
-        "induction": np.maximum(_induction(on_repeated, repeated), _induction(weights, usual)),
-        "previous": weights[..., later, later - 1].mean((1, 3)),
-        "next": weights[..., later, later + 1].mean((1, 3)),
-        "first": weights[..., later, 0].mean((1, 3)),
-        "broad": entropy.mean((1, 3)),
-    }
-
-
-def _repeated_probe(vocab_size: int, length: int) -> np.ndarray:
-    """Random tokens said twice or more, at two periods, so that no fixed distance scores well."""
-    chance = np.random.default_rng(0)
-    periods = (min(vocab_size, length // 2), min(vocab_size, length // 3))
-    return np.stack([np.resize(chance.permutation(vocab_size)[:period], length) for period in periods])
-
-
-def _induction(weights: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    """Where the last two tokens have occurred before, the weight on what followed them then."""
-    same = tokens[:, :, None] == tokens[:, None, :]  # [row, query, key]
-    followers = np.zeros_like(same)
-    followers[:, 1:, 2:] = same[:, 1:, 1:-1] & same[:, :-1, :-2]
-    followers = np.tril(followers, -2)
-    queries = followers.any(-1).sum()
-    if queries < 8:
-        return np.zeros((weights.shape[0], weights.shape[2]))
-    # A text that says one thing over and over would let any head score: count only beyond chance.
-    by_chance = (followers.sum(-1) / np.arange(1, tokens.shape[1] + 1)).sum() / queries
-    return (np.einsum("lrhqk,rqk->lh", weights, followers) / queries - by_chance).clip(0) / (1 - by_chance)
-
-
-@torch.inference_mode()
-def _weights(model: GPT, tokens: np.ndarray) -> np.ndarray:
-    recorder = Recorder()
-    model(torch.tensor(tokens, device=model.lm_head.weight.device), recorder=recorder, last_only=True)
-    return torch.stack(recorder.weights).cpu().numpy()

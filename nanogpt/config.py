@@ -5,7 +5,7 @@ from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 
 PRESETS = ("auto", "tutorial", "tutorial-large", "toy", "reference")
 DEFAULT_SECONDS = 60
@@ -32,18 +32,20 @@ def checked(setting: Field[Any], value: Any) -> Any:
         choices = setting.metadata.get("choices", (True, False))
         if value not in choices:
             listed = ", ".join(map(str, choices))
-            raise UserError("not_a_choice", name=setting.name, value=str(value), choices=listed)
+            raise UserError("not_a_choice", setting=setting.name, value=str(value), choices=listed)
         return kind(value)
     low, high = setting.metadata["range"]
     if not isinstance(value, Real) or not low <= value <= high:
-        raise UserError("out_of_range", name=setting.name, value=str(value), low=low, high=high)
+        raise UserError("out_of_range", setting=setting.name, value=str(value), low=low, high=high)
     if kind is int and not isinstance(value, Integral) and value != math.floor(value):
-        raise UserError("not_whole", name=setting.name, value=str(value))
+        raise UserError("not_whole", setting=setting.name, value=str(value))
     return kind(value)
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A group of settings, each checked against its range as the group is made."""
+
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, checked(setting, getattr(self, setting.name)))
@@ -91,13 +93,18 @@ class GPTConfig(Settings):
     def parameters(self) -> int:
         """How many numbers the model learns, known without building it."""
         width = self.n_embd
-        norm = width * (1 + self.bias)
-        matrices = (4 + 2 * self.mlp_ratio) * width**2
-        biases = 3 * width * (self.bias or self.modern) + (2 + self.mlp_ratio) * width * self.bias
+        hidden = self.mlp_ratio * width
+
+        def linear(inputs: int, outputs: int, bias: bool) -> int:
+            return inputs * outputs + (outputs if bias else 0)
+
+        norm = 2 * width if self.bias else width
+        attention = linear(width, 3 * width, self.bias or self.modern) + linear(width, width, self.bias)
+        mlp = linear(width, hidden, self.bias) + linear(hidden, width, self.bias)
+        tokens = self.vocab_size * width
         positions = self.block_size * width if self.position == "learned" else 0
-        own_head = self.vocab_size * (width + 1) if self.modern else 0
-        blocks = self.n_layer * (2 * norm + matrices + biases)
-        return self.vocab_size * width + positions + blocks + norm + own_head
+        head = linear(width, self.vocab_size, bias=True) if self.modern else 0  # a tied head adds nothing
+        return tokens + positions + self.n_layer * (2 * norm + attention + mlp) + norm + head
 
     @property
     def large(self) -> bool:
@@ -120,6 +127,7 @@ class TrainConfig(Settings):
     weight_decay: float = number(0.1, 0, 100)
     beta2: float = number(0.95, 0, 0.9999)
     grad_clip: float = number(1.0, 0, 1000)
+    head_start: bool = switch(False)
     seed: int = number(1337, 0, 2**63 - 1)
     precision: str = choice("float32", "float32", "bfloat16", "float16")
     threads: int = number(1, 1, 1024)
@@ -128,6 +136,8 @@ class TrainConfig(Settings):
 
 @dataclass(frozen=True)
 class TokenizerConfig(Settings):
+    """What a token is."""
+
     tokenizer: str = choice("char", "char", "bpe")
     bpe_size: int = number(1024, 257, 65_536)
 
@@ -142,6 +152,8 @@ class SplitConfig(Settings):
 
 @dataclass(frozen=True)
 class SamplingConfig(Settings):
+    """How a model writes."""
+
     max_new_tokens: int = number(300, 0, 10**7)
     temperature: float = number(0.8, 0, 1000)
     top_k: int = number(40, 0, 10**9)  # 0: no limit
@@ -160,8 +172,9 @@ RUN_SETTINGS = DATA_SETTINGS | {
 
 def chosen_settings(settings: dict[str, Any], known: dict[str, Field[Any]] = RUN_SETTINGS) -> dict[str, Any]:
     """The settings that were really given, each checked."""
-    for name in settings.keys() - known.keys():
-        raise UserError("unknown_setting", name=name)
+    for name in settings:
+        if name not in known:
+            raise UserError("unknown_setting", name=name)
     given = {name: value for name, value in settings.items() if value is not None}
     if "steps" in given and "seconds" in given:
         raise UserError("steps_and_seconds")

@@ -1,89 +1,91 @@
 """Writing with a model: turn its scores into probabilities, draw a token, and feed it back."""
 
+import math
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
 from nanogpt.config import SamplingConfig
-from nanogpt.model import GPT, KVCache
+from nanogpt.model import GPT
+from nanogpt.speed.kv_cache import KVCache
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A token that was written."""
+
     token: int
     probability: float  # the model's own, before temperature, top-k and top-p
 
 
-def softmax(logits: np.ndarray, temperature: float = 1.0) -> np.ndarray:
-    """A low temperature sharpens the differences. At 0, the best token takes all."""
-    if temperature < 1e-6:
-        return (np.arange(len(logits)) == logits.argmax()).astype(np.float64)
-    odds = np.exp((logits.astype(np.float64) - logits.max()) / temperature)
-    return odds / odds.sum()
+def sample(context: "Context", settings: SamplingConfig) -> Iterator[Choice]:
+    """Write token after token. Each becomes part of the text from which the next is predicted."""
+    rng = torch.Generator()
+    seed = secrets.randbits(63) if settings.seed is None else settings.seed
+    for _ in range(settings.max_new_tokens):
+        logits = context.next_logits()  # a score for each token of the vocabulary
+        ids, probs = candidates(logits, settings)
+        # Each place in the text has a seed of its own, so writing in several goes gives the same text.
+        rng.manual_seed(hash((seed, context.written)))
+        token = int(ids[torch.multinomial(probs, num_samples=1, generator=rng)])
+        context.append(token)
+        yield Choice(token, float(F.softmax(logits, dim=-1)[token]))
 
 
-def best_tokens(logits: np.ndarray, count: int) -> np.ndarray:
-    """The ids of the highest scores, best first."""
-    ids = np.argpartition(-logits, count)[:count] if count < len(logits) else np.arange(len(logits))
-    return ids[np.lexsort((ids, -logits[ids]))]
-
-
-def candidates(logits: np.ndarray, settings: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
+def candidates(logits: Tensor, settings: SamplingConfig) -> tuple[Tensor, Tensor]:
     """The tokens that may be drawn, best first, and the probability of each."""
-    ids = best_tokens(logits, settings.top_k or len(logits))
-    probabilities = softmax(logits[ids], settings.temperature)
+    # Top-k keeps the k highest scores.
+    k = min(settings.top_k or len(logits), len(logits))
+    logits, ids = torch.topk(logits, k)
+
+    # A low temperature sharpens the differences. At 0, the best token takes all.
+    if settings.temperature < 1e-6:
+        return ids[:1], torch.ones(1)
+    probs = F.softmax(logits / settings.temperature, dim=-1)
+
     # Top-p keeps the fewest tokens whose probabilities add up to p.
-    kept = np.searchsorted(probabilities.cumsum(), settings.top_p) + 1
-    return ids[:kept], probabilities[:kept] / probabilities[:kept].sum()
+    if settings.top_p < 1:
+        kept = int((probs.cumsum(dim=0) < settings.top_p).sum()) + 1
+        ids = ids[:kept]
+        probs = probs[:kept] / probs[:kept].sum()
+    return ids, probs
 
 
-def draw(logits: np.ndarray, settings: SamplingConfig, chance: np.random.Generator) -> Choice:
-    ids, probabilities = candidates(logits, settings)
-    totals = probabilities.cumsum()
-    token = int(ids[np.searchsorted(totals, chance.random() * totals[-1])])
-    return Choice(token, float(softmax(logits)[token]))
+class Context:
+    """The tokens that the model can see, part-way through one text. Any number can share a model."""
 
-
-class Reader:
-    """A model part-way through one text. It owns its cache, so any number can share the model."""
-
-    def __init__(self, model: GPT, tokens: Sequence[int]) -> None:
+    def __init__(self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None) -> None:
         self.model = model
-        self.device = model.lm_head.weight.device
-        self.window = list(tokens[-model.config.block_size :])  # what the model can see
+        self.tokens = list(prompt[-model.config.block_size :])
+        self.written = 0  # tokens after the prompt
+        self.allowed_first = allowed_first  # for each token, whether it may follow the prompt
         # Without the mask, a new token changes all the earlier ones, so nothing can be kept.
-        self.cache = KVCache(model.config, device=self.device) if model.config.causal_mask else None
-
-    def append(self, token: int) -> None:
-        self.window.append(token)
-        size = self.model.config.block_size
-        if len(self.window) > size and self.cache:
-            # Sliding by one would move every position, and cost a whole pass for each token.
-            self.window, self.cache.length = self.window[-(size // 2 + 1) :], 0
-        elif len(self.window) > size:
-            del self.window[0]
+        self.cache = KVCache(model.config.block_size) if model.config.causal_mask else None
 
     @torch.inference_mode()
-    def next_logits(self) -> np.ndarray:
+    def next_logits(self) -> Tensor:
         """Read the tokens that are new since the last call, and score what may follow."""
-        unread = torch.tensor([self.window[self.cache.length if self.cache else 0 :]], device=self.device)
-        logits, _ = self.model(unread, cache=self.cache, last_only=True)
-        return logits.cpu().numpy()[0, 0]
+        unread = self.tokens[self.cache.length :] if self.cache else self.tokens
+        idx = torch.tensor([unread], device=self.model.device)
+        logits, _ = self.model(idx, cache=self.cache, last_only=True)
+        logits = logits.flatten().cpu()
+        if self.written == 0 and self.allowed_first is not None:
+            logits = logits.masked_fill(~self.allowed_first, -math.inf)
+        return logits
 
-
-def only(allowed: np.ndarray | None, logits: np.ndarray) -> np.ndarray:
-    return logits if allowed is None else np.where(allowed, logits, -np.inf)
-
-
-def sample(
-    model: GPT, tokens: Sequence[int], settings: SamplingConfig, allowed: np.ndarray | None = None
-) -> Iterator[Choice]:
-    """`allowed` marks the tokens that may come first."""
-    reader, chance = Reader(model, tokens), np.random.default_rng(settings.seed)
-    for _ in range(settings.max_new_tokens):
-        choice = draw(only(allowed, reader.next_logits()), settings, chance)
-        yield choice
-        reader.append(choice.token)
-        allowed = None
+    def append(self, token: int) -> None:
+        self.tokens.append(token)
+        self.written += 1
+        block_size = self.model.config.block_size
+        if len(self.tokens) <= block_size:
+            return
+        if self.cache:
+            # Dropping only the oldest would move every position, and spoil the cache for each new token.
+            self.tokens = self.tokens[-(block_size // 2 + 1) :]
+            self.cache.length = 0
+        else:
+            self.tokens = self.tokens[-block_size:]

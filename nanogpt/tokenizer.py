@@ -1,18 +1,21 @@
 """Text to token ids and back. In the tutorials, a token is a character."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from nanogpt.errors import UserError
-from nanogpt.texts.text import chunks
+from nanogpt.support.errors import UserError
+
+CHUNK = 1 << 20  # characters handled at a time, so that a large text is never copied whole
 
 Ids = Sequence[int] | np.ndarray
 
 
 class Tokenizer(Protocol):
+    """What characters and subwords (texts/subwords.py) both offer."""
+
     @property
     def vocab_size(self) -> int: ...
 
@@ -32,6 +35,11 @@ class Tokenizer(Protocol):
         """A readable name for each token of a sequence."""
 
     def to_record(self) -> dict[str, Any]: ...
+
+
+def chunks(text: str) -> Iterator[str]:
+    for position in range(0, len(text), CHUNK):
+        yield text[position : position + CHUNK]
 
 
 def code_points(text: str) -> np.ndarray:
@@ -95,12 +103,3 @@ def encode_known(tokenizer: Tokenizer, text: str) -> tuple[np.ndarray, str]:
     unknown = "".join(dict.fromkeys("".join(map(tokenizer.unknown, chunks(text)))))
     known = text.translate(dict.fromkeys(map(ord, unknown))) if unknown else text
     return tokenizer.encode_array(known), unknown
-
-
-def tokenizer_from_record(record: dict[str, Any]) -> Tokenizer:
-    if record["kind"] == "char":
-        record["characters"].encode()  # refuses lone surrogates, which no text holds
-        return CharTokenizer(record["characters"])
-    from nanogpt.texts.subwords import SubwordTokenizer
-
-    return SubwordTokenizer.from_record(record)

@@ -11,7 +11,7 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError
 
-from nanogpt.proxies import adopt_proxies
+from nanogpt.support.proxies import adopt_proxies
 
 ROOT = Path(__file__).resolve().parent.parent
 

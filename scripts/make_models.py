@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import nanogpt
-from nanogpt import builtin
-from nanogpt.events import Finished, Started, parse_event
-from nanogpt.runs import Run
+from nanogpt.runs.events import Finished, Started, parse_event
+from nanogpt.runs.folder import Run
+from nanogpt.support import builtin
 
 # By steps, so that they can be made again. Small, so that every head fits on the screen.
 RECIPES: dict[str, dict[str, Any]] = {

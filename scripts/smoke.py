@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.harness import Client, running_app
-from nanogpt.builtin import asset
+from nanogpt.support.builtin import asset
 
 
 def require(condition: bool, what: str) -> None:

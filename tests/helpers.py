@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import nanogpt
-from nanogpt.checkpoint import read_tensors
+from nanogpt.storage.model_file import read_tensors
 
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"n_layer": 2, "n_head": 2, "n_embd": 32, "block_size": 32, "batch_size": 8, "device": "cpu"}

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from demo.charts.style import ACCENT, CUT, INK, axis, figure, label_room, token_label
 from demo.visitors import Visitor
 from nanogpt.config import SamplingConfig
-from nanogpt.data import Dataset
-from nanogpt.sampling import best_tokens, candidates, softmax
+from nanogpt.sampling import candidates
 from nanogpt.texts.baselines import token_counts
+from nanogpt.texts.dataset import Dataset
 from nanogpt.tokenizer import Tokenizer
 
 COMMON_CHARACTERS = 30
@@ -18,7 +19,7 @@ CANDIDATES = 14
 
 def frequency_chart(visitor: Visitor, dataset: Dataset) -> str:
     counts = token_counts(dataset.train, dataset.info.vocab_size)
-    ids = best_tokens(counts, COMMON_CHARACTERS)
+    ids = np.argsort(-counts, kind="stable")[:COMMON_CHARACTERS]
     bars = {"type": "bar", "y": (counts[ids] / counts.sum()).tolist(), "marker": {"color": ACCENT}}
     return figure(
         [bars | {"hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}],
@@ -29,13 +30,14 @@ def frequency_chart(visitor: Visitor, dataset: Dataset) -> str:
     )
 
 
-def next_token_chart(
-    visitor: Visitor, tokenizer: Tokenizer, logits: np.ndarray, settings: SamplingConfig
-) -> str:
+def next_token_chart(visitor: Visitor, tokenizer: Tokenizer, logits: Tensor, settings: SamplingConfig) -> str:
     """Coloured bars are the very distribution that is sampled. Grey ones show what the cut removed."""
-    ids = best_tokens(logits, CANDIDATES)
-    kept, probabilities = candidates(logits, settings)
-    shown, uncut = min(len(kept), len(ids)), softmax(logits, settings.temperature)
+    ids = logits.topk(min(CANDIDATES, len(logits))).indices.numpy()
+    probabilities = candidates(logits, settings)[1].numpy()
+    shown, uncut = (
+        min(len(probabilities), len(ids)),
+        (logits / max(1e-6, settings.temperature)).softmax(-1).numpy(),
+    )
 
     def bars(key: str, first: int, heights: np.ndarray, marker: dict[str, object]) -> dict[str, object]:
         return {

@@ -8,9 +8,9 @@ import numpy as np
 
 from demo.charts.style import ACCENT, INK, MUTED, PAPER, axis, figure, plain
 from demo.visitors import Visitor
-from nanogpt.data import TextInfo
-from nanogpt.events import Finished, History
-from nanogpt.runs import RunRecord
+from nanogpt.runs.events import Finished, History
+from nanogpt.runs.folder import RunRecord
+from nanogpt.texts.dataset import TextInfo
 
 MOST_POINTS = 300
 COLOURS = (ACCENT, "#ea580c", "#0d9488", "#db2777", "#ca8a04", MUTED)
@@ -37,8 +37,8 @@ def loss_chart(visitor: Visitor, text: TextInfo, history: History, key: str, rec
         star = {"symbol": "star", "size": 17, "color": "#f59e0b", "line": {"color": INK, "width": 1}}
         traces.append(_curve(visitor.say("chart.best"), [step], [loss * scale], mode="markers", marker=star))
 
-    levels = {name: loss * scale for name, loss in text.baselines.items()}
-    if history.evaluations and history.evaluations[0].val_loss < text.baselines["pairs"]:
+    levels = {name: loss * scale for name, loss in vars(text.baselines).items()}
+    if history.evaluations and history.evaluations[0].val_loss < text.baselines.pairs:
         levels = {"pairs": levels["pairs"]}  # a fine-tuned model starts below them all, and needs the room
     lines, notes = _baselines(
         visitor, levels, history.evaluations[-1].val_loss * scale if history.finished else 0

@@ -20,7 +20,7 @@ from demo.twins import Twins
 from demo.visitors import Visitor
 from nanogpt import GPT, GPTConfig, LanguageModel
 from nanogpt.attention import Attention
-from nanogpt.errors import UserError
+from nanogpt.support.errors import UserError
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer
 
@@ -153,7 +153,7 @@ class AttentionTab:
                 ]
             )
         else:
-            sample = lm.specimen()
+            sample = lm.sample_text()
             side = markup.join(
                 [markup.heading(say("attention.writes_at", step=scene.step)), markup.writing(sample)]
             )

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any
 
 import gradio as gr
-import numpy as np
 
 from demo import library, markup
 from demo.charts.bars import next_token_chart
@@ -22,8 +21,8 @@ from demo.picker import Picker
 from demo.settings_form import read_number
 from demo.visitors import Visitor
 from nanogpt.config import SamplingConfig
-from nanogpt.errors import UserError
-from nanogpt.sampling import Choice, draw, sample, softmax
+from nanogpt.sampling import Choice, sample
+from nanogpt.support.errors import UserError
 
 SENT = 32  # characters, to the Attention tab
 BURST_SECONDS = 0.08  # of writing between updates of the page
@@ -130,7 +129,7 @@ class GenerateTab:
         draft, lm, most = request.draft, request.loaded.lm, visitor.lab.limits.output
         visitor.lab.limits.check("output", len(draft.choices) + 1)
         choices = islice(
-            sample(lm.model, draft.tokens, request.settings, draft.allowed(lm)), most - len(draft.choices)
+            sample(lm.context(draft.prompt, draft.written), request.settings), most - len(draft.choices)
         )
         pause = 0.0  # the first token at once
         while request.desk.draft is draft and not draft.stopped:
@@ -159,14 +158,12 @@ class GenerateTab:
 
     def step(self, visitor: Visitor, *controls: Any) -> tuple[str, str, str]:
         request = _read(visitor, *controls)
-        seed, draft = request.settings.seed, request.draft
-        chance = np.random.default_rng(seed)
-        chance.random(len(draft.choices))  # with a seed, stepping writes what Generate would
-        return _append(request, draw(draft.next_logits(request.loaded.lm), request.settings, chance))
+        context = request.loaded.lm.context(request.draft.prompt, request.draft.written)
+        return _append(request, next(sample(context, request.settings)))
 
     def pick(self, visitor: Visitor, *controls: Any, event: gr.EventData) -> tuple[str, str, str]:
         request = _read(visitor, *controls)
-        probabilities = softmax(request.draft.next_logits(request.loaded.lm))
+        probabilities = request.draft.next_logits(request.loaded.lm).softmax(-1)
         if event.value not in range(len(probabilities)):
             raise UserError("stale")
         return _append(request, Choice(int(event.value), float(probabilities[int(event.value)])))

@@ -15,11 +15,11 @@ from demo.markup import tag
 from demo.page import Page, label, labelled
 from demo.settings_form import shown_value
 from demo.visitors import Visitor
-from nanogpt.checkpoint import read_description
 from nanogpt.config import RUN_SETTINGS
-from nanogpt.errors import UserError
-from nanogpt.events import Finished, History
-from nanogpt.insight import differing_settings
+from nanogpt.runs.events import Finished, History
+from nanogpt.runs.folder import differing_settings
+from nanogpt.storage.model_file import read_description
+from nanogpt.support.errors import UserError
 
 MOST_COMPARED = 6
 
@@ -216,7 +216,7 @@ class ModelsTab:
         if not runs:
             return "", markup.hint(visitor.say("compare.empty"))
         visitor.lab.limits.check("prompt", len(prompt or ""))
-        samples = [library.open_model(visitor, entry).lm.specimen(prompt or "") for entry in entries]
+        samples = [library.open_model(visitor, entry).lm.sample_text(prompt or "") for entry in entries]
         rows = [
             [visitor.say("compare.sample"), *map(markup.writing, samples)],
             [visitor.say("compare.result"), *(_result(visitor, history) for _, _, history in runs)],

@@ -14,12 +14,12 @@ from demo.markup import tag
 from demo.page import Page, label
 from demo.visitors import Visitor
 from nanogpt.config import TokenizerConfig
-from nanogpt.data import Dataset
-from nanogpt.errors import Option, UserError
+from nanogpt.runs.verdicts import notes_on
+from nanogpt.support.errors import Option, UserError
+from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.records import WHOLE_FILE
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
-from nanogpt.verdicts import notes_on
 
 ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251")
 PREVIEW = 1500  # characters

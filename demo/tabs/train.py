@@ -15,9 +15,9 @@ from demo.page import Page, label, labelled
 from demo.settings_form import SettingsForm, read_number
 from demo.visitors import Visitor
 from nanogpt.config import DEFAULT_SECONDS, PRESETS
-from nanogpt.errors import UserError
-from nanogpt.events import Finished, History
-from nanogpt.verdicts import verdict
+from nanogpt.runs.events import Finished, History
+from nanogpt.runs.verdicts import verdict
+from nanogpt.support.errors import UserError
 
 LENGTHS = (10, 60, 300)
 FROM_SCRATCH = "scratch"

@@ -1,10 +1,20 @@
 """The losses that need no neural network. A GPT has learned something once it is below them."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 COUNTED_TOKENS = 1_000_000  # enough for steady counts, and quick for a text of any size
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """Validation losses, in nats a token."""
+
+    guessing: float
+    frequencies: float  # from how common each token is
+    pairs: float  # from the previous token alone
 
 
 def token_counts(tokens: np.ndarray, vocab_size: int) -> np.ndarray:
@@ -12,8 +22,7 @@ def token_counts(tokens: np.ndarray, vocab_size: int) -> np.ndarray:
     return np.bincount(_stretches(tokens).ravel(), minlength=vocab_size)
 
 
-def baseline_losses(train: np.ndarray, val: np.ndarray, vocab_size: int) -> dict[str, float]:
-    """Validation loss from guessing, from token frequencies, and from the previous token alone."""
+def baseline_losses(train: np.ndarray, val: np.ndarray, vocab_size: int) -> Baselines:
     counts = token_counts(train, vocab_size)
     frequency = (counts + 0.5) / (counts + 0.5).sum()
 
@@ -27,11 +36,11 @@ def baseline_losses(train: np.ndarray, val: np.ndarray, vocab_size: int) -> dict
     variety = np.bincount(pairs // vocab_size, minlength=vocab_size)[previous].clip(min=1)
     after_previous = (together + variety * frequency[following]) / (counts[previous] + variety)
 
-    return {
-        "guessing": math.log(vocab_size),
-        "frequencies": float(-np.log(frequency[following]).mean()),
-        "pairs": float(-np.log(after_previous).mean()),
-    }
+    return Baselines(
+        guessing=math.log(vocab_size),
+        frequencies=float(-np.log(frequency[following]).mean()),
+        pairs=float(-np.log(after_previous).mean()),
+    )
 
 
 def _stretches(tokens: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import re
 import chardet
 import numpy as np
 
-from nanogpt.errors import Option, Unclear, UserError
+from nanogpt.support.errors import Option, Unclear, UserError
 from nanogpt.texts.text import PREVIEW, normalize
 
 DAMAGE = "\ufffd"

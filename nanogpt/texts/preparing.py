@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from nanogpt.config import DATA_SETTINGS, SplitConfig, TokenizerConfig, chosen_settings, part_for
-from nanogpt.data import Dataset, TextInfo, read_tokens, token_type
-from nanogpt.errors import UserError, explained
-from nanogpt.files import link_or_copy, new_folder, require_unused, write_record
+from nanogpt.support.errors import UserError, explained
+from nanogpt.support.files import link_or_copy, new_folder, require_unused, write_record
 from nanogpt.texts.baselines import baseline_losses
+from nanogpt.texts.dataset import Dataset, TextInfo, read_tokens, token_type
 from nanogpt.texts.reading import TextSource, open_text, prepared_text
 from nanogpt.texts.splits import Split, repeated_share, split_text
-from nanogpt.texts.text import Text, chunks
-from nanogpt.tokenizer import CharTokenizer, Tokenizer
+from nanogpt.texts.text import Text
+from nanogpt.tokenizer import CharTokenizer, Tokenizer, chunks
 
 SHORT_LINE = 20  # characters; a couplet of seven-character verse takes 16
 MIN_CHARACTERS = 100

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from nanogpt import builtin
-from nanogpt.data import Dataset
-from nanogpt.errors import UserError
+from nanogpt.support import builtin
+from nanogpt.support.errors import UserError
+from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.decoding import DAMAGE, decode
 from nanogpt.texts.records import text_of_records
 from nanogpt.texts.text import Text, typed

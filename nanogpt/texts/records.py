@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from nanogpt.errors import Option, Unclear
+from nanogpt.support.errors import Option, Unclear
 from nanogpt.texts.text import PREVIEW, typed
 
 WHOLE_FILE = "*"  # as a column: read the file as it is, and not as records

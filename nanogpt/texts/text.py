@@ -3,10 +3,10 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-CHUNK = 1 << 20  # characters handled at a time, so that a large text is never copied whole
+from nanogpt.tokenizer import chunks
+
 PREVIEW = 200  # characters shown of each way to read a file
 
 
@@ -25,11 +25,6 @@ class Text:
         for chunk in chunks(self.content):
             digest.update(chunk.encode())
         return digest.hexdigest()
-
-
-def chunks(text: str) -> Iterator[str]:
-    for position in range(0, len(text), CHUNK):
-        yield text[position : position + CHUNK]
 
 
 def normalize(text: str) -> str:

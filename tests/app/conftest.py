@@ -4,7 +4,7 @@ from demo.jobs import Jobs
 from demo.lab import Lab
 from demo.limits import SHARED
 from demo.visitors import Visitor
-from nanogpt.device import Machine
+from nanogpt.support.device import Machine
 
 
 @pytest.fixture

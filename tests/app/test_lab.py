@@ -16,10 +16,10 @@ from demo.jobs import Jobs
 from demo.limits import limits_for
 from demo.orders import Order
 from demo.visitors import Visitor
-from nanogpt.device import Machine
-from nanogpt.events import History, Progress
-from nanogpt.messages import catalogue
-from nanogpt.runs import Run
+from nanogpt.runs.events import History, Progress
+from nanogpt.runs.folder import Run
+from nanogpt.support.device import Machine
+from nanogpt.support.messages import catalogue
 from tests.helpers import PROSE, refused, wait_until
 
 TEN_SECONDS = Order(texts.DEFAULT, settings={"seconds": 10})

@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 
 from benchmarks.harness import Client, Refused, free_port, running_app
 from demo import network
-from nanogpt import proxies
+from nanogpt.support import proxies
 from scripts.deploy import deploy
 from tests.helpers import ROOT
 

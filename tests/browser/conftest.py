@@ -6,7 +6,7 @@ from playwright.sync_api import Error, expect
 
 from benchmarks.browser import chromium
 from benchmarks.harness import running_app
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
 
 NO_BROWSER = "No browser: put Chromium on PATH, or run `playwright install --with-deps chromium`."
 

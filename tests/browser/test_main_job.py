@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 import nanogpt
 from benchmarks.browser import open_page, open_tab
 from benchmarks.harness import running_app
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
 from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold, upload
 from tests.helpers import CHINESE, PROSE, wait_until
 

@@ -6,10 +6,10 @@ from playwright.sync_api import expect
 
 import nanogpt
 from benchmarks.browser import open_tab
-from nanogpt.builtin import asset
 from nanogpt.config import SamplingConfig
-from nanogpt.runs import Run
-from nanogpt.sampling import Reader, candidates
+from nanogpt.runs.folder import Run
+from nanogpt.sampling import Context, candidates, sample
+from nanogpt.support.builtin import asset
 from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
 from tests.helpers import PROSE, wait_until
 
@@ -23,7 +23,7 @@ def test_the_bars_are_the_distribution_and_can_be_clicked(page):
     type_in(page, "generate-text", "My good ")
     type_in(page, "generate-top_k", "3")
     type_in(page, "generate-temperature", "1.5")
-    logits = Reader(lm.model, lm.tokenizer.encode("My good ")).next_logits()
+    logits = Context(lm.model, lm.tokenizer.encode("My good ")).next_logits()
     ids, probabilities = candidates(logits, SamplingConfig(temperature=1.5, top_k=3))
     expect_plotted(page, "generate-bars", "data[0].y", probabilities)
     assert len(plotted(page, "generate-bars", "data[1].y")) == 11  # cut, and still shown
@@ -156,7 +156,7 @@ def test_choosing_by_keyboard_and_generating_from_there(page):
     page.keyboard.press("Tab", delay=100)
     expect(page.get_by_role("listbox")).to_have_count(0)
 
-    ids, _ = candidates(Reader(lm.model, lm.read("ROMEO:\n").tokens).next_logits(), SamplingConfig())
+    ids, _ = candidates(Context(lm.model, lm.read("ROMEO:\n").tokens).next_logits(), SamplingConfig())
     expect_plotted(page, "generate-bars", "data[0].customdata", ids[:14])
     for key in ("ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
         page.locator("#generate-bars .chart[tabindex]").press(key)
@@ -166,7 +166,9 @@ def test_choosing_by_keyboard_and_generating_from_there(page):
     for seed in (1, 2):
         type_in(page, "generate-seed", str(seed))
         press(page, "Generate")
-        expect(output).to_have_text(lm.generate(chosen, max_new_tokens=20, seed=seed))
+        context = lm.context(lm.read("ROMEO:\n"), ids[2:3].tolist())
+        written = [choice.token for choice in sample(context, SamplingConfig(max_new_tokens=20, seed=seed))]
+        expect(output).to_have_text(chosen + lm.tokenizer.decode(written))
     press(page, "Clear")
     expect(output).to_have_text("ROMEO:")
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import nanogpt
-from nanogpt import builtin
+from nanogpt.analysis.copying import copied
 from nanogpt.attention import label_heads
-from nanogpt.insight import copied
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
+from nanogpt.support import builtin
 from nanogpt.texts.reading import open_text
 from nanogpt.tokenizer import CharTokenizer
 from tests.helpers import PROSE, loud_model, refused

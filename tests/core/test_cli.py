@@ -1,14 +1,16 @@
 import io
 import json
+import shlex
 import signal
 import sys
+import time
 
 import pytest
 
 import nanogpt
 from benchmarks.harness import free_port
-from nanogpt import cli
-from nanogpt.runs import Run
+from nanogpt.cli import commands
+from nanogpt.runs.folder import Run
 from tests.helpers import CHINESE, PROSE, SMALL, SMALL_FLAGS, assert_same_weights, environment, finish, start
 
 
@@ -21,7 +23,7 @@ def run(monkeypatch, capsys, tmp_path):
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["nanogpt", *map(str, arguments)])
         with pytest.raises(SystemExit) as exit_:
-            cli.main()
+            commands.main()
         return exit_.value.code or 0, *capsys.readouterr()
 
     return call
@@ -95,9 +97,41 @@ def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
     assert cause in errors
 
 
+def test_names_stay_text_in_the_terminal_and_in_suggested_commands(run, tmp_path):
+    name = "a\x1b[31m.txt"
+    assert "\x1b" not in run("train", name)[2]
+    (tmp_path / name).write_text(PROSE)
+    assert "\x1b" not in run("prepare", name)[1]
+    output = run("train", name, "--steps", 1, "--out", "$HOME's `run`")[1]
+    assert output.splitlines()[-1].endswith(shlex.quote("$HOME's `run`"))
+
+
+def test_a_context_that_is_cut_is_said_and_the_same_command_resumes(run, tmp_path):
+    (tmp_path / "short.txt").write_text(PROSE[:400])
+    next(nanogpt.train("short.txt", "run", steps=2, block_size=256))
+    status, _, errors = run(
+        "train", "short.txt", "--steps", 2, "--block-size", 256, "--out", "run", "--resume"
+    )
+    assert (status, "The context is cut from 256" in errors) == (0, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGSTOP")
+def test_a_sleeping_laptop_pauses_the_clock(tmp_path):
+    with start(
+        "-m", "nanogpt", "train", "shakespeare", "--seconds", 2, "--out", tmp_path / "run", "--json"
+    ) as trainer:
+        assert any("progress" in line for line in trainer.stdout)
+        trainer.send_signal(signal.SIGSTOP)
+        time.sleep(4)
+        trainer.send_signal(signal.SIGCONT)
+        events = [json.loads(line) for line in trainer.stdout]
+    assert sum(event["event"] == "progress" for event in events) > 5
+    assert events[-1]["seconds"] < 4
+
+
 def test_help_and_the_core_stay_light():
-    code = "import sys, nanogpt.cli; print('torch' in sys.modules); "
-    code += "import nanogpt.training; print('gradio' in sys.modules)"
+    code = "import sys, nanogpt.cli.commands; print('torch' in sys.modules); "
+    code += "import nanogpt.runs.sitting; print('gradio' in sys.modules)"
     assert start("-c", code).communicate()[0].split() == ["False", "False"]
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from nanogpt.device import Machine, pick_device, unsupported_gpu
-from nanogpt.planning import make_plan
-from nanogpt.runs import Run
+from nanogpt.recipe.presets import make_plan
+from nanogpt.runs.folder import Run
+from nanogpt.support.device import Machine, pick_device, unsupported_gpu
 from tests.helpers import SMALL_FLAGS, environment, refused, start
 
 BUILDS = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]

@@ -11,15 +11,16 @@ import safetensors.torch
 import torch
 
 import nanogpt
-from nanogpt.checkpoint import HEADER_KEY, Checkpoint, read_tensors
-from nanogpt.runs import Run
-from nanogpt.trainer import Trainer
+from nanogpt.checkpoint import Checkpoint
+from nanogpt.runs.folder import Run
+from nanogpt.storage.model_file import HEADER_KEY, read_tensors, write_checkpoint
 from tests.helpers import SMALL, assert_same_weights, finish, refused, start
 
 # Trains until the given write, and dies in the middle of it with no chance to tidy up.
 DIES_WRITING = """
-import os, sys, itertools, nanogpt, nanogpt.monitor
-nanogpt.monitor.SAVE_SECONDS = nanogpt.monitor.SAVE_PATIENCE = 0
+import os, sys, itertools, nanogpt
+from nanogpt.runs import monitor
+monitor.SAVE_SECONDS = monitor.SAVE_PATIENCE = 0
 writes = itertools.count()
 def die(descriptor):
     if next(writes) == int(sys.argv[3]):
@@ -46,6 +47,26 @@ def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, prose, write):
     assert not list(run.folder.rglob("*.partial"))
 
 
+def test_what_a_kill_leaves_behind_does_no_harm(tmp_path, prose):
+    with start("-c", DIES_WRITING.format(options=SMALL), prose, tmp_path / "run", 0) as victim:
+        assert victim.wait() == 9
+    assert list(tmp_path.glob("*.partial"))
+    (tmp_path / ".mine.partial").touch()
+    next(nanogpt.train(prose, tmp_path / "run", steps=3, **SMALL))
+    assert [path.name for path in tmp_path.glob("*.partial")] == [".mine.partial"]
+    Run(tmp_path / "run").stop_file.touch()
+    assert finish(out=tmp_path / "run", resume=True).reason == "completed"
+
+
+@pytest.mark.parametrize("name", ["data/meta.json", "data/vocab.json", "data/train.bin", "run.json"])
+def test_a_file_that_is_cut_off_is_named(tmp_path, prose, name):
+    next(nanogpt.train(prose, tmp_path / "run", steps=3, **SMALL))
+    (tmp_path / "run" / name).write_bytes((tmp_path / "run" / name).read_bytes()[:30])
+    with refused("damaged") as caught:
+        finish(out=tmp_path / "run", resume=True)
+    assert name in str(caught.value)
+
+
 def test_a_full_disk(tmp_path, prose, monkeypatch):
     def no_space(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -61,7 +82,7 @@ def test_a_full_disk(tmp_path, prose, monkeypatch):
 
 
 def test_running_out_of_memory(tmp_path, prose, monkeypatch):
-    monkeypatch.setattr(Trainer, "train_step", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr("nanogpt.training.get_batch", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with refused("out_of_memory"):
         finish(prose, tmp_path / "run", steps=5, **SMALL)
     assert Run(tmp_path / "run").history().ending.error == "out_of_memory"
@@ -120,7 +141,8 @@ def test_a_newer_or_damaged_run_folder(tmp_path, trained):
 
 def test_a_compiled_model_loads_plainly(tmp_path, trained):
     lm = nanogpt.load(trained)
-    Checkpoint(torch.compile(lm.model, backend="eager"), lm.tokenizer, lm.info).save(
-        tmp_path / "one.safetensors"
+    write_checkpoint(
+        tmp_path / "one.safetensors",
+        Checkpoint(torch.compile(lm.model, backend="eager"), lm.tokenizer, lm.info),
     )
     assert nanogpt.load(tmp_path / "one.safetensors").generate(seed=1) == lm.generate(seed=1)

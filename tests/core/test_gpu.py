@@ -2,10 +2,11 @@ import pytest
 import torch
 
 import nanogpt
-from nanogpt.distributed import Team
-from nanogpt.new_run import create_run
-from nanogpt.runs import Run
-from nanogpt.trainer import Trainer
+from nanogpt.runs.creation import create_run
+from nanogpt.runs.folder import Run
+from nanogpt.runs.pacing import Follower
+from nanogpt.runs.ranks import Ranks
+from nanogpt.runs.state import TrainingState
 from tests.helpers import SMALL, finish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -17,7 +18,7 @@ ON_GPU = SMALL | {"device": "cuda"}
 )
 def test_a_gpu_model_learns_and_loads_on_a_cpu(tmp_path, prose, options):
     ending = finish(prose, tmp_path / "run", steps=300, dropout=0.1, **ON_GPU | options)
-    assert ending.val_loss < Run(tmp_path / "run").record.text.baselines["pairs"] + 0.3
+    assert ending.val_loss < Run(tmp_path / "run").record.text.baselines.pairs + 0.3
     on_cpu, on_gpu = nanogpt.load(tmp_path / "run"), nanogpt.load(tmp_path / "run", device="cuda")
     assert on_cpu.evaluate(prose).val_loss == pytest.approx(ending.val_loss, abs=1e-3)
     assert on_cpu.generate("the", max_new_tokens=50, seed=1) == on_gpu.generate(
@@ -35,13 +36,14 @@ def test_a_gpu_run_resumes_on_a_cpu(tmp_path, prose):
 @pytest.mark.parametrize("preset", ["auto", "tutorial"])
 def test_a_step_never_waits_for_the_gpu(tmp_path, prose, preset):
     device = torch.device("cuda")
-    trainer = Trainer(
-        create_run(prose, tmp_path / "run", device, preset=preset, steps=9, dropout=0.1), device, Team()
+    run = create_run(
+        prose, tmp_path / "run", device, preset=preset, steps=9, dropout=0.1, precision="bfloat16"
     )
-    trainer.train_step(1.0)
+    loop = TrainingState(run, device, Ranks()).loop(Follower())
+    next(loop)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = trainer.train_step(1.0)
+        loss = next(loop).loss
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()

@@ -1,4 +1,5 @@
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nanogpt import GPT, GPTConfig
-from nanogpt.model import KVCache, Recorder, drop
-from nanogpt.sampling import Reader
+from nanogpt.recorder import Recorder, ignore, switch_off
+from nanogpt.sampling import Context
+from nanogpt.speed.kernels import dropout
+from nanogpt.speed.kv_cache import KVCache
 from tests.helpers import loud_model, refused
 
 shapes = st.fixed_dictionaries(
@@ -27,19 +30,24 @@ def fused(model, idx):
 
 
 def recorded(model, idx):
-    return model(idx, recorder=Recorder())[0]
+    return model(idx, record=Recorder())[0]
 
 
 def in_training(model, idx):
-    return model.train()(idx)[0]
+    with torch.enable_grad(), patch("nanogpt.speed.kernels.prefers_table", lambda *_: True):
+        return model.train()(idx)[0].detach()
 
 
-def cached(model, idx):
-    cache = KVCache(model.config)
-    return torch.cat([model(part, cache=cache)[0] for part in idx.split(3, dim=1)], dim=1)
+def cached(model, idx, record=ignore):
+    cache = KVCache(model.config.block_size)
+    return torch.cat([model(part, cache=cache, record=record)[0] for part in idx.split(3, dim=1)], dim=1)
 
 
-PATHS = [fused, recorded, in_training, cached]
+def cached_and_recorded(model, idx):
+    return cached(model, idx, Recorder())
+
+
+PATHS = [fused, recorded, in_training, cached, cached_and_recorded]
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -72,13 +80,13 @@ def test_all_paths_give_the_same_logits(shape, tokens):
 )
 def test_the_cache_agrees_with_a_plain_pass_across_refills(shape, causal_mask, block_size, tokens, prompt):
     model = loud_model(block_size=block_size, causal_mask=causal_mask, **shape)
-    reader = Reader(model, tokens[:prompt])
+    context = Context(model, tokens[:prompt])
     for read in range(prompt, len(tokens)):
-        assert reader.window == tokens[:read][-len(reader.window) :]
-        assert min(read, block_size / 2) <= len(reader.window) <= block_size
-        plain = model(torch.tensor([reader.window]))[0][0, -1].detach()
-        np.testing.assert_allclose(reader.next_logits(), plain, atol=2e-4, rtol=1e-4)
-        reader.append(tokens[read])
+        assert context.tokens == tokens[:read][-len(context.tokens) :]
+        assert min(read, block_size / 2) <= len(context.tokens) <= block_size
+        plain = model(torch.tensor([context.tokens]))[0][0, -1].detach()
+        np.testing.assert_allclose(context.next_logits(), plain, atol=2e-4, rtol=1e-4)
+        context.append(tokens[read])
 
 
 def test_without_the_mask_the_future_leaks():
@@ -91,7 +99,8 @@ def test_without_the_mask_the_future_leaks():
 def test_attention_is_the_only_path_between_positions(architecture):
     model, every_head = loud_model(architecture=architecture), ((0, 0), (0, 1), (1, 0), (1, 1))
     first, second = (
-        model(torch.tensor([[token, 2, 3]]), recorder=Recorder(every_head))[0] for token in (0, 1)
+        model(torch.tensor([[token, 2, 3]]), record=Recorder(edits=switch_off(every_head)))[0]
+        for token in (0, 1)
     )
     assert torch.equal(first[:, 1:], second[:, 1:])
 
@@ -116,9 +125,52 @@ def test_the_tutorials_model():
     torch.testing.assert_close(model(idx, targets)[1], model(idx[:, :10], targets[:, :10])[1])
 
 
+@pytest.mark.parametrize("architecture", ["classic", "modern"])
+@pytest.mark.parametrize("vocab_size", [65, 4000])
+def test_an_untrained_model_starts_at_ln_of_the_vocabulary(architecture, vocab_size):
+    torch.manual_seed(0)
+    idx, targets = torch.randint(vocab_size, (2, 8, 64))
+    _, loss = GPT(GPTConfig(vocab_size, architecture))(idx, targets)
+    assert loss.item() == pytest.approx(math.log(vocab_size), abs=0.1)
+
+
+@given(shapes)
+@torch.no_grad()
+def test_an_edit_at_any_named_point_reaches_the_logits(shape):
+    model, idx, recorder = loud_model(**shape), torch.tensor([[1, 2, 3, 4]]), Recorder()
+    plain = model(idx, record=recorder)[0]
+    assert {
+        "wte",
+        "h.0.ln_1",
+        "h.0.attn.q",
+        "h.0.attn",
+        "h.1.ln_2",
+        "h.1.mlp",
+        "h.1",
+        "ln_f",
+    } <= recorder.values.keys()
+    assert torch.equal(recorder.values["lm_head"], plain)
+    for name in recorder.values:
+        edited = model(idx, record=Recorder(edits={name: torch.zeros_like}))[0]
+        assert not torch.allclose(edited, plain), name
+
+
+def test_a_modules_output_is_recorded_under_its_name():
+    model, recorder, outputs = loud_model(), Recorder(), {}
+    for name, module in model.transformer.named_modules():
+        module.register_forward_hook(lambda _, __, output, name=name: outputs.update({name: output}))
+    model(torch.tensor([[1, 2, 3]]), record=recorder)
+    assert {
+        name for name in outputs if name not in recorder.values and not name.endswith(("c_attn", "c_proj"))
+    } == {""}
+    assert all(
+        torch.equal(outputs[name], value) for name, value in recorder.values.items() if name in outputs
+    )
+
+
 def test_dropout_zeroes_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
-    dropped = drop(torch.ones(100_000), 0.2)
+    dropped = dropout(torch.ones(100_000), 0.2)
     assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.01)
 

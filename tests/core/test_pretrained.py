@@ -8,9 +8,10 @@ import transformers
 
 import nanogpt
 from benchmarks.harness import free_port
-from nanogpt import hub
 from nanogpt.attention import label_heads
 from nanogpt.checkpoint import Checkpoint
+from nanogpt.storage import hub
+from nanogpt.storage.model_file import write_checkpoint
 from nanogpt.texts.subwords import SubwordTokenizer
 from nanogpt.tokenizer import CharTokenizer
 from tests.helpers import PROSE, environment, finish, loud_model, refused, start
@@ -135,7 +136,7 @@ def test_a_gpt2_can_be_fine_tuned(tiny_gpt2, tmp_path, prose):
 )
 def test_an_export_loads_in_transformers_and_back(tmp_path, tokenizer, shape):
     model, text = loud_model(vocab_size=tokenizer.vocab_size, block_size=32, **shape), TEXT + " 你"
-    Checkpoint(model, tokenizer).save(tmp_path / "ours.safetensors")
+    write_checkpoint(tmp_path / "ours.safetensors", Checkpoint(model, tokenizer))
     nanogpt.export(tmp_path / "ours.safetensors", tmp_path / "out")
     theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
     assert theirs(text).input_ids == tokenizer.encode(text)
@@ -153,7 +154,9 @@ def test_an_export_loads_in_transformers_and_back(tmp_path, tokenizer, shape):
     ],
 )
 def test_what_gpt2_cannot_hold_is_refused(tmp_path, shape, key):
-    Checkpoint(loud_model(**shape), CharTokenizer("abcdefghijk")).save(tmp_path / "ours.safetensors")
+    write_checkpoint(
+        tmp_path / "ours.safetensors", Checkpoint(loud_model(**shape), CharTokenizer("abcdefghijk"))
+    )
     with refused(key):
         nanogpt.export(tmp_path / "ours.safetensors", tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -7,11 +7,11 @@ import torch
 
 import nanogpt
 from nanogpt.config import SamplingConfig
-from nanogpt.sampling import Choice, candidates, draw
+from nanogpt.sampling import Context, candidates, sample
 from nanogpt.texts.subwords import SubwordTokenizer
 from tests.helpers import PROSE, SMALL, WORDS, finish, loud_model, refused
 
-LOGITS = np.log(np.array([0.1, 0.5, 0.15, 0.25], dtype=np.float32))
+LOGITS = torch.tensor([0.1, 0.5, 0.15, 0.25]).log()
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +36,14 @@ def lm(trained):
 def test_candidates(settings, ids, probabilities):
     found = candidates(LOGITS, SamplingConfig(**{"temperature": 1} | settings))
     assert found[0].tolist() == ids
-    assert found[1] == pytest.approx(probabilities, abs=1e-6)
+    assert found[1].tolist() == pytest.approx(probabilities, abs=1e-6)
 
 
 def test_draws_follow_the_candidates():
-    chance, settings = np.random.default_rng(0), SamplingConfig(temperature=1, top_k=2)
-    counts = Counter(draw(LOGITS, settings, chance).token for _ in range(3000))
+    context = Context(loud_model(), [0])
+    context.next_logits = lambda: LOGITS
+    settings = SamplingConfig(max_new_tokens=3000, temperature=1, top_k=2, seed=0)
+    counts = Counter(choice.token for choice in sample(context, settings))
     assert counts.keys() == {1, 3}
     assert counts[1] / 3000 == pytest.approx(2 / 3, abs=0.03)
 
@@ -57,6 +59,24 @@ def test_a_seed_repeats_even_with_dropout_and_touches_no_global_state(lm):
     state = torch.get_rng_state()
     assert lm.generate("the", seed=1) == "".join(lm.stream("the", seed=1)) != lm.generate("the", seed=2)
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("prompt", ["the", PROSE[:100]], ids=["short", "long"])
+def test_writing_in_several_goes_gives_the_same_text(lm, prompt):
+    start, written = lm.read(prompt), []
+    for count in (1, 1, 40, 3, 35):
+        choices = sample(lm.context(start, written), SamplingConfig(max_new_tokens=count, seed=4))
+        written += [choice.token for choice in choices]
+    assert prompt + lm.tokenizer.decode(written) == lm.generate(prompt, max_new_tokens=80, seed=4)
+
+
+@pytest.mark.parametrize("prompt", ["春风", "床前明月光，疑是地上霜。\n" * 9])
+def test_attention_predicts_what_generating_would(prompt):
+    lm = nanogpt.load("tang")
+    expected = lm.context(lm.read(prompt)).next_logits().softmax(-1).topk(8)
+    seen = lm.attention(prompt)
+    assert seen.predicted[-1].tolist() == expected.indices.tolist()
+    assert seen.probabilities[-1] == pytest.approx(expected.values.numpy(), abs=1e-4)
 
 
 def test_interleaved_streams_do_not_disturb_each_other(lm):
@@ -92,7 +112,7 @@ def test_writing_stays_good_past_the_context(lm):
 def test_a_split_character_is_streamed_whole():
     tokenizer = SubwordTokenizer.from_text(PROSE, 260)
     lm = nanogpt.LanguageModel(loud_model(vocab_size=260), tokenizer)
-    pieces = [piece for piece, _ in lm.spell(Choice(token, 1) for token in tokenizer.encode("你好")[:-1])]
+    pieces = list(lm.spell(lm.read(""), tokenizer.encode("你好")[:-1]))
     assert pieces == ["", "", "你", "", ""]
     assert "\ufffd" not in lm.generate("a", temperature=5, top_k=0, seed=0)
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import nanogpt
 from nanogpt.config import SplitConfig
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
 from nanogpt.texts.reading import open_text
 from nanogpt.texts.splits import is_sorted_list, repeated_share, split_text
 from nanogpt.texts.text import Text

@@ -4,12 +4,13 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import nanogpt
-from nanogpt.data import training_batch
+from nanogpt.data import get_batch
 from nanogpt.texts.baselines import baseline_losses
 from nanogpt.texts.reading import open_text
 from nanogpt.texts.subwords import SubwordTokenizer
@@ -224,12 +225,15 @@ def test_preparing_never_overwrites_another_text(tmp_path, prose):
 
 
 def test_a_pass_visits_each_window_once():
-    rows = np.concatenate([training_batch(np.arange(1010), 10, 4, step, seed=1) for step in range(25)])
-    assert (np.diff(rows) == 1).all()
-    assert len(np.unique(rows[:, :-1])) == 1000
+    batches = [get_batch(np.arange(1010), 10, 4, step, 1, torch.device("cpu")) for step in range(25)]
+    x, y = (torch.cat(part) for part in zip(*batches, strict=True))
+    assert torch.equal(y, x + 1)
+    assert len(x.unique()) == 1000
 
 
 def test_baselines_on_a_text_whose_answer_is_known():
     cycle = np.tile([0, 1, 2, 3], 1000)
     losses = baseline_losses(cycle, cycle[:401], vocab_size=8)
-    assert losses == pytest.approx({"guessing": np.log(8), "frequencies": np.log(4), "pairs": 0}, abs=0.01)
+    assert vars(losses) == pytest.approx(
+        {"guessing": np.log(8), "frequencies": np.log(4), "pairs": 0}, abs=0.01
+    )

@@ -1,21 +1,28 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 import nanogpt
-from nanogpt import monitor
-from nanogpt.checkpoint import read_tensors, write_tensors
+from nanogpt import training
 from nanogpt.config import TrainConfig
-from nanogpt.device import Machine, describe
-from nanogpt.events import Evaluated, Progress, Sampled, Started
-from nanogpt.optim import build_optimizers, orthogonalize, rate_factor
-from nanogpt.planning import make_plan
-from nanogpt.runs import Run
+from nanogpt.data import get_batch
+from nanogpt.optim import configure_optimizer, get_lr
+from nanogpt.recipe.muon import Muon, orthogonalize
+from nanogpt.recipe.presets import make_plan
+from nanogpt.runs import monitor, pacing
+from nanogpt.runs.events import Evaluated, Progress, Sampled, Started
+from nanogpt.runs.folder import Run
+from nanogpt.runs.verdicts import verdict
+from nanogpt.runs.wrappers import LossScaler, WrappedOptimizer
+from nanogpt.speed.cpu import CoreWatcher
+from nanogpt.storage.model_file import read_tensors, write_tensors
+from nanogpt.support.clock import Clock
+from nanogpt.support.device import Machine, describe
 from nanogpt.texts.text import Text
-from nanogpt.trainer import Trainer
-from nanogpt.verdicts import verdict
+from nanogpt.training import Pace, train_loop
 from tests.helpers import CHINESE, PROSE, SMALL, assert_same_weights, finish, loud_model, refused
 
 CPU = Machine("cpu", "float32", 2)
@@ -34,7 +41,7 @@ def contents(folder):
 def test_a_run_learns_and_reports(trained):
     run = Run(trained)
     history = run.history()
-    assert history.ending.val_loss < run.record.text.baselines["pairs"]
+    assert history.ending.val_loss < run.record.text.baselines.pairs
     assert history.ending.val_loss == pytest.approx(nanogpt.load(trained).evaluate(Text("", PROSE)).val_loss)
     assert history.samples[0].step == 0
     assert history.samples[-1].step == history.progress[-1].step == 150
@@ -66,7 +73,7 @@ def test_watching_does_not_disturb_training(tmp_path, prose, monkeypatch):
     options = SMALL | {"steps": 30, "dropout": 0.2}
     finish(prose, tmp_path / "usual", **options)
     monkeypatch.setattr(monitor, "SAMPLING_SHARE", 1e9)
-    monkeypatch.setattr(monitor, "EVALUATIONS", 30)
+    monkeypatch.setattr(pacing, "EVALUATIONS", 30)
     state = torch.get_rng_state()
     events = list(nanogpt.train(prose, tmp_path / "watched", **options))
     assert sum(isinstance(event, Sampled) for event in events) > 10
@@ -93,6 +100,100 @@ def test_a_run_by_the_clock_ends_by_the_clock(tmp_path):
     assert ending.seconds >= 0.5
 
 
+def test_a_run_ends_at_the_step_that_uses_up_its_seconds(tmp_path, prose, monkeypatch):
+    batches = []
+    monkeypatch.setattr(training, "get_batch", lambda *arguments: batches.append(0) or get_batch(*arguments))
+    monkeypatch.setattr(Clock, "now", lambda _: len(batches) / 4)  # each step takes a quarter of a second
+    assert finish(prose, tmp_path / "run", seconds=5, **SMALL).steps == 20
+
+
+def test_the_loop_works_on_its_own():
+    model, data = (
+        nanogpt.GPT(nanogpt.GPTConfig(4, n_layer=1, n_embd=16, block_size=8)),
+        np.tile([0, 1, 2, 3], 50),
+    )
+    config = TrainConfig(steps=100, learning_rate=0.01)
+    steps = list(train_loop(model, configure_optimizer(model, config), data, data, config, Pace()))
+    assert [step.number for step in steps] == list(range(1, 101))
+    assert steps[-1].val_loss < 0.1 < 1 < steps[0].loss
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_gradients_are_clipped_before_the_step(tmp_path, prose, monkeypatch, precision):
+    norms, step = [], torch.optim.AdamW.step
+
+    def measured(self):
+        gradients = [weight.grad for group in self.param_groups for weight in group["params"]]
+        norms.append(torch.nn.utils.get_total_norm(gradients).item())
+        step(self)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", measured)
+    for clip in (0, 0.01):
+        finish(
+            prose,
+            tmp_path / str(clip),
+            preset="tutorial",
+            steps=1,
+            grad_clip=clip,
+            precision=precision,
+            **SMALL,
+        )
+    assert 0.3 < norms[0] < 10  # in float16 too, whose gradients travel 65,536 times as large
+    assert norms[1] == pytest.approx(0.01, rel=0.01)
+
+
+def test_an_overflow_in_float16_skips_its_step_and_lowers_the_scale():
+    model = loud_model()
+    scaler, before = LossScaler(model, {"scale": 1e38}), model.lm_head.weight.clone()
+    optimizer = WrappedOptimizer([configure_optimizer(model, TrainConfig())], 0, scaler)
+    with torch.autocast("cpu", torch.float16):
+        _, loss = model(torch.tensor([[1, 2]]), torch.tensor([[2, 3]]))
+    scaler.scale_gradients_of(loss)
+    loss.backward()
+    optimizer.step()
+    assert (scaler.scale, optimizer.steps_taken) == (5e37, 1)
+    assert torch.equal(model.lm_head.weight, before)
+
+
+def test_muon_decays_its_weights():
+    matrix = torch.nn.Parameter(torch.ones(4, 4))
+    matrix.grad = torch.zeros(4, 4)
+    Muon([matrix], lr=0.1, decay=0.5, dtype=torch.float32).step()
+    torch.testing.assert_close(matrix.data, torch.full((4, 4), 0.95))
+
+
+def test_a_run_by_the_clock_leaves_a_busy_core_alone(tmp_path, prose, monkeypatch):
+    threads = []
+    monkeypatch.setattr(CoreWatcher, "INTERVAL", 0)
+    monkeypatch.setattr("psutil.cpu_times", lambda percpu: [])  # no core has been idle
+    monkeypatch.setattr("time.process_time", lambda: 0.0)
+    monkeypatch.setattr("nanogpt.runs.sitting.use_threads", threads.append)
+    finish(prose, tmp_path / "run", seconds=0.5, threads=2, **SMALL)
+    assert (threads[0], threads[-2]) == (2, 1)
+
+
+@pytest.mark.parametrize("architecture", ["classic", "modern"])
+def test_the_optimiser_does_not_change_the_initial_weights(tmp_path, prose, architecture):
+    variants = {
+        "muon": {"optimizer": "muon"},
+        "adamw": {"optimizer": "adamw"},
+        "plain": {"head_start": False},
+    }
+    for name, options in variants.items():
+        finish(prose, tmp_path / name, steps=1, architecture=architecture, **SMALL | options)
+    muon, adamw, plain = (Run(tmp_path / name).snapshot_file(0).read_bytes() for name in variants)
+    assert muon == adamw
+    assert (muon == plain) == (architecture == "modern")
+    run = Run(tmp_path / "muon")
+    assert run.history().evaluations[0].val_loss == pytest.approx(run.record.text.baselines.guessing, abs=0.1)
+
+
+def test_an_uneven_batch_is_refused_before_there_is_a_folder(tmp_path, prose):
+    with refused("uneven_batch"):
+        finish(prose, tmp_path / "run", preset="toy", accumulation=3)
+    assert finish(prose, tmp_path / "run", preset="toy", accumulation=2, steps=1).steps == 1
+
+
 def test_a_huge_learning_rate_stops_the_run(tmp_path, prose):
     ending = finish(prose, tmp_path / "run", steps=100, learning_rate=1e6, **SMALL)
     assert (ending.reason, ending.best_step) == ("diverged", 0)
@@ -101,15 +202,14 @@ def test_a_huge_learning_rate_stops_the_run(tmp_path, prose):
 
 
 def test_a_nan_keeps_the_last_good_model(tmp_path, prose, monkeypatch):
-    train_step = Trainer.train_step
+    step = WrappedOptimizer.step
 
-    def poisoned(self, factor):
-        loss = train_step(self, factor)
-        if self.step == 5:
-            self.model.transformer.ln_f.weight.data.fill_(math.nan)
-        return loss
+    def poisoned(self):
+        step(self)
+        if self.steps_taken == 5:
+            self.param_groups[0]["params"][0].data.fill_(math.nan)
 
-    monkeypatch.setattr(Trainer, "train_step", poisoned)
+    monkeypatch.setattr(WrappedOptimizer, "step", poisoned)
     ending = finish(prose, tmp_path / "run", steps=10, **SMALL)
     assert (ending.reason, ending.best_step) == ("diverged", 4)
     assert math.isfinite(nanogpt.load(tmp_path / "run").evaluate(prose).loss)
@@ -212,12 +312,12 @@ def test_auto_grows_with_the_budget_and_always_has_attention_to_show(trained, ma
 
 
 def test_the_schedule_follows_the_clock():
-    config = TrainConfig(seconds=10, schedule="linear")
-    assert [rate_factor(config, 50, spent) for spent in (0.1, 0.7, 1.0)] == pytest.approx([1, 0.5, 0])
+    config = TrainConfig(seconds=10, schedule="linear", learning_rate=1)
+    assert [get_lr(config, 50, spent) for spent in (0.1, 0.7, 1.0)] == pytest.approx([1, 0.5, 0])
 
 
 def test_weight_decay_is_for_matrices_only():
-    (optimizer,) = build_optimizers(loud_model(bias=True), TrainConfig())
+    optimizer = configure_optimizer(loud_model(bias=True), TrainConfig())
     decays = {
         (weight.dim(), group["weight_decay"])
         for group in optimizer.param_groups

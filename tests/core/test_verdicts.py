@@ -1,7 +1,7 @@
 import pytest
 
 import nanogpt
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
 from nanogpt.texts.reading import open_text
 from nanogpt.texts.text import Text
 from tests.helpers import PROSE, SMALL, finish
@@ -11,7 +11,7 @@ PLAYS, POEMS = (open_text(name).content for name in ("shakespeare", "tang"))
 
 def assert_last_sample_is_the_kept_models(folder):
     lm, sample = nanogpt.load(folder), Run(folder).history().samples[-1]
-    assert (sample.step, sample.text) == (lm.info.step, lm.specimen())
+    assert (sample.step, sample.text) == (lm.info.step, lm.sample_text())
 
 
 def test_a_repeated_text_is_not_praised(tmp_path):

@@ -12,8 +12,8 @@ from demo.jobs import Jobs
 from demo.lab import Lab
 from demo.limits import Limits
 from demo.visitors import Visitor
-from nanogpt.device import Machine
-from nanogpt.runs import Run
+from nanogpt.runs.folder import Run
+from nanogpt.support.device import Machine
 from tests.helpers import SMALL, finish
 
 STORED = Path(__file__).parent / "version-1"

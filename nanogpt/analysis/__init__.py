@@ -1,0 +1,1 @@
+"""Measuring a model: its loss, its heads, and what it copied."""

@@ -1,0 +1,213 @@
+"""The commands: prepare, train, generate, evaluate and export."""
+
+import inspect
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import Field, asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import nanogpt
+from nanogpt.cli.terminal import printable, run_app, warn
+from nanogpt.config import DATA_SETTINGS, PRESETS, RUN_SETTINGS, SamplingConfig
+from nanogpt.support.errors import UserError
+from nanogpt.support.messages import say
+
+if TYPE_CHECKING:
+    from nanogpt.texts.dataset import TextInfo
+
+app = typer.Typer(
+    help="Train a GPT on your own text, and write with it.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+TEXT_HELP = "Text files or folders of them, a prepared folder, or shakespeare, tang, names or copy."
+Text = Annotated[list[str] | None, Argument(help=f"{TEXT_HELP} Default: ./input.txt, or else shakespeare.")]
+Model = Annotated[str, Argument(help="A run folder, a model file, a built-in model, or a GPT-2 on the Hub.")]
+Encoding = Annotated[str | None, Option(help="The text's encoding, such as gb18030. Default: detected.")]
+Column = Annotated[str | None, Option(help="The field of CSV or JSON Lines that is the text; * for all.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+
+
+def with_flags(settings: Iterable[Field[Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each setting, in place of its **settings."""
+
+    def flag(setting: Field[Any]) -> inspect.Parameter:
+        choices = ", ".join(setting.metadata.get("choices", ()))
+        option = Option(
+            help=say(f"setting.{setting.name}.help") + (f" One of: {choices}." if choices else "")
+        )
+        kind = Annotated[setting.metadata["kind"] | None, option]  # type: ignore[name-defined]
+        return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        command.__signature__ = inspect.Signature([*own, *map(flag, settings)])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def note_unknown(characters: str) -> None:
+    if characters:
+        warn(say("note.unknown", characters=repr(characters[:200])))
+
+
+def print_notes(text: "TextInfo") -> None:
+    from nanogpt.runs.verdicts import notes_on
+
+    for note in notes_on(text):
+        warn(note)
+    if text.shuffled:
+        warn(say("cli.no_shuffle"))
+
+
+def read_prompt(file: str, encoding: str | None) -> str:
+    from nanogpt.texts.decoding import decode
+
+    raw = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    return decode(raw, file, encoding)[0]
+
+
+@app.command()
+@with_flags(DATA_SETTINGS.values())
+def prepare(
+    text: Text = None,
+    out: Annotated[Path, Option(help="The folder for the token files.")] = Path("data"),
+    encoding: Encoding = None,
+    column: Column = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Turn a text into train.bin, val.bin and a vocabulary."""
+    info = nanogpt.prepare(text or None, out, encoding, column, **settings).info
+    print_notes(info)
+    print(json.dumps(asdict(info)) if as_json else printable(say("cli.prepared", out=out, **vars(info))))
+
+
+@app.command()
+@with_flags(RUN_SETTINGS.values())
+def train(
+    text: Text = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: a new one under ./runs.")] = None,
+    preset: Annotated[str | None, Option(help=f"One of: {', '.join(PRESETS)}.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    init_from: Annotated[str | None, Option(help="Fine-tune this model.")] = None,
+    encoding: Encoding = None,
+    column: Column = None,
+    device: Device = "auto",
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Train a model. Ctrl-C stops and saves."""
+    from nanogpt.cli.progress import print_json, show_progress
+    from nanogpt.runs.events import Event, Started
+    from nanogpt.runs.folder import Run
+    from nanogpt.support.device import unsupported_gpu
+
+    if device == "auto" and (card := unsupported_gpu()):
+        warn(say("note.unsupported_gpu", card=card))
+    stop = threading.Event()
+
+    def ask_to_stop(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    def catch_signals() -> None:
+        signal.signal(signal.SIGINT, ask_to_stop)
+        signal.signal(signal.SIGTERM, ask_to_stop)
+
+    def listen(event: Event) -> Event:
+        # Only once there is a run to save: until then, Ctrl-C should simply end the program.
+        if isinstance(event, Started):
+            catch_signals()
+            record = Run(event.run).record
+            print_notes(record.text)
+            if (settings["block_size"] or 0) > record.model.block_size:
+                warn(
+                    say("note.context_cut", asked=settings["block_size"], block_size=record.model.block_size)
+                )
+        return event
+
+    if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
+        catch_signals()
+    options = given(
+        settings | {"preset": preset, "init_from": init_from, "encoding": encoding, "column": column}
+    )
+    events = nanogpt.train(
+        text or None, out, resume=resume, device=device, should_stop=stop.is_set, **options
+    )
+    ending = (print_json if as_json else show_progress)(map(listen, events))
+    if ending and ending.reason == "diverged":
+        raise UserError("diverged", step=ending.step, best_step=ending.best_step)
+
+
+@app.command()
+@with_flags(fields(SamplingConfig))
+def generate(
+    model: Model,
+    prompt: Annotated[str, Option(help="The text to continue.")] = "",
+    prompt_file: Annotated[
+        str | None, Option(help="Read the prompt from this file; - is standard input.")
+    ] = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    **settings: Any,
+) -> None:
+    """Print the prompt and the model's continuation of it."""
+    SamplingConfig(**given(settings))  # a mistake should not wait for the model to load
+    if prompt_file is not None:
+        if prompt:
+            raise UserError("two_prompts")
+        prompt = read_prompt(prompt_file, encoding)
+    language_model = nanogpt.load(model, device)
+    note_unknown(language_model.read(prompt).unknown)
+    if not language_model.model.config.causal_mask:
+        warn(say("note.unmasked"))
+    for piece in language_model.stream(prompt, **given(settings)):
+        print(piece, end="", flush=True)
+    if sys.stdout.isatty():
+        print()
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    text: Annotated[list[str], Argument(help=TEXT_HELP)],
+    encoding: Encoding = None,
+    column: Column = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Measure a model's loss on the whole of a text."""
+    score = nanogpt.load(model, device).evaluate(text, encoding, column)
+    if score.damaged:
+        warn(say("note.damaged", damaged=score.damaged))
+    note_unknown(score.unknown)
+    print(json.dumps(asdict(score)) if as_json else say("cli.evaluated", **asdict(score)))
+
+
+@app.command()
+def export(model: Model, out: Annotated[Path, Option(help="A new or empty folder.")]) -> None:
+    """Write a classic model as a folder that `transformers` loads."""
+    nanogpt.export(model, out)
+    print(printable(say("cli.exported", out=out)))
+
+
+def main() -> None:
+    run_app(app, "nanogpt")

@@ -1,0 +1,51 @@
+"""How the command line shows a training run."""
+
+from collections.abc import Iterable
+
+from rich import progress
+from rich.console import Console
+
+from nanogpt.cli.terminal import printable, quoted
+from nanogpt.runs.events import Evaluated, Event, Finished, Progress, Sampled, Started
+from nanogpt.support.messages import say
+
+
+def print_json(events: Iterable[Event]) -> Finished | None:
+    event = None
+    for event in events:
+        print(event.to_json(), flush=True)
+    return event if isinstance(event, Finished) else None
+
+
+def show_progress(events: Iterable[Event]) -> Finished | None:
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.description}")
+    bar = progress.Progress(*columns, console=console, transient=True, auto_refresh=False)
+    bar.disable = not console.is_terminal
+    task, folder, ending = bar.add_task("", total=1), "", None
+    try:
+        for event in events:
+            if isinstance(event, Started):
+                folder = event.run
+                console.print(printable(say("cli.started", **vars(event))))
+                bar.start()
+            elif isinstance(event, Progress):
+                bar.update(task, completed=event.fraction, description=say("cli.progress", **vars(event)))
+                bar.refresh()
+            elif isinstance(event, Evaluated):
+                console.print(say("cli.validated", **vars(event)))
+            elif isinstance(event, Sampled):
+                console.print(say("cli.sampled", step=event.step, text=event.text[:60]), style="dim")
+            elif isinstance(event, Finished):
+                ending = event
+    finally:
+        if folder:
+            bar.stop()
+    if ending and ending.reason != "diverged":
+        console.print(say(f"ending.{ending.reason}", **vars(ending)), say("ending.kept", **vars(ending)))
+        if ending.verdict:
+            console.print(say(f"verdict.{ending.verdict}"))
+        console.print(
+            printable(say("cli.resume" if ending.reason == "stopped" else "cli.next", run=quoted(folder)))
+        )
+    return ending

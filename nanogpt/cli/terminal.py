@@ -1,0 +1,53 @@
+"""Talking to a terminal, for this command line and for the app's."""
+
+import atexit
+import gc
+import io
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import typer
+
+from nanogpt.support.errors import UserError, explained
+from nanogpt.support.proxies import adopt_proxies
+
+
+def printable(line: str) -> str:
+    """A file's name may hold escape codes, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], line)
+
+
+def warn(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def quoted(path: str) -> str:
+    """As it has to be typed, so that the shell expands nothing in it."""
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
+
+
+def run_app(commands: typer.Typer, name: str) -> None:
+    """Run a command line on which a user's mistake is one line on standard error, and status 2."""
+    # Looking for garbage among torch's objects, while importing them and at exit, takes half a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    adopt_proxies()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Chinese must print under any locale
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        with explained():
+            status = commands(prog_name=name, standalone_mode=False)
+    except UserError as error:
+        warn(f"error: {error}")
+        status = 2
+    except typer.TyperException as error:
+        if sys.argv[1:]:
+            warn(f"error: {error.format_message()}")
+        else:  # with no arguments, the message is the help
+            print(error.format_message(), file=sys.stderr)
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Plotly figures, as plain dictionaries, for the page and a notebook alike."""

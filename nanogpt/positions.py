@@ -1,0 +1,33 @@
+"""Two ways to tell a token where it stands without learning anything: waves, and rotation."""
+
+import torch
+from torch import Tensor
+
+
+def position_angles(length: int, size: int, base: float) -> Tensor:
+    """An angle for each position and each pair of channels, from fast to slow: (length, size / 2)."""
+    frequencies = base ** (-torch.arange(0, size, 2, device="cpu") / size)
+    return torch.outer(torch.arange(length, device="cpu"), frequencies)
+
+
+def sinusoids(length: int, size: int) -> Tensor:
+    """The first Transformer's table, to add to the embeddings: sin and cos in turn. (length, size)"""
+    angles = position_angles(length, size, base=10_000)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :size]
+
+
+def rotary_table(length: int, size: int) -> Tensor:
+    """The cos and the sin of each angle: (length, size / 2, 2)."""
+    angles = position_angles(length, size, base=1_000)
+    return torch.stack([angles.cos(), angles.sin()], dim=-1)
+
+
+def rotate(x: Tensor, cos_sin: Tensor) -> Tensor:
+    """Rotary positions (RoPE): turn each pair of channels by its angle.
+
+    The product of a turned query and a turned key depends on how far apart they are, not on where.
+    """
+    # Multiplying x + iy by cos + i sin turns the point (x, y).
+    pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+    turned = pairs * torch.view_as_complex(cos_sin)
+    return torch.view_as_real(turned).flatten(-2).type_as(x)

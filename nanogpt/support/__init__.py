@@ -1,0 +1,1 @@
+"""What everything else stands on: errors and their sentences, files, the clock and the machine."""

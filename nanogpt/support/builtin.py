@@ -1,0 +1,14 @@
+"""What ships with the package: texts, trained models and translations."""
+
+from pathlib import Path
+
+TEXTS = ("shakespeare", "tang", "names", "copy")
+MODELS = ("shakespeare", "tang", "copy")
+GPT2_MODELS = ("distilbert/distilgpt2", "openai-community/gpt2")  # on the Hugging Face Hub
+
+
+def asset(*parts: str) -> Path:
+    """Assets lie beside the package in a checkout, and inside it in a wheel."""
+    package = Path(__file__).resolve().parent.parent
+    folder = package / "assets" if (package / "assets").is_dir() else package.parent / "assets"
+    return folder.joinpath(*parts)
