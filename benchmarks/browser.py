@@ -26,7 +26,7 @@ def open_page(browser: Browser, address: str, **options: Any) -> Page:
     usual: dict[str, Any] = {"viewport": {"width": 1366, "height": 768}, "locale": "en-US"}
     page = browser.new_context(**usual | options).new_page()
     page.goto(address)
-    page.wait_for_selector("#text-ids .ids")
+    page.wait_for_selector("body[data-ready]")
     return page
 
 

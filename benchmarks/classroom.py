@@ -1,7 +1,6 @@
 """A class of 30 on one machine: `python benchmarks/classroom.py`. Exits 0 only if every check holds."""
 
 import argparse
-import html
 import random
 import sys
 import tempfile
@@ -17,7 +16,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from benchmarks.harness import Client, running_app
+from benchmarks.harness import Client, Refused, running_app
 from nanogpt.support.builtin import asset
 
 FIRST_SIGNATURE = 0x4E00  # each student's text has one character that nobody else's has
@@ -42,16 +41,15 @@ class Round:
 
     def inspect(self, number: int, client: Client) -> None:
         others = {chr(FIRST_SIGNATURE + other) for other in range(self.students) if other != number}
-        self.leaks += bool(others & set(f"{client.values}{client.choices}"))
+        self.leaks += bool(others & set(f"{client.view}"))
 
 
 def train(number: int, client: Client, results: Round) -> None:
     signature, plays = chr(FIRST_SIGNATURE + number), asset("texts", "shakespeare.txt").read_text()
     text = plays[number * 20_000 :][:300_000].replace("\n\n", f"\n{signature}\n")
-    client.call("upload_text", text_upload=[client.upload(f"{signature}.txt", text.encode())])
-    client.call("show_train")
-    client.call("start_training", train_length="10")
-    for _ in client.stream("follow_training"):
+    client.act("text", "upload", client.upload(f"{signature}.txt", text.encode()))
+    client.act("train", "start", length="10")
+    for _ in client.follow("train"):
         results.inspect(number, client)
     status = client.text("train-status")
     if "Finished" not in status or signature not in status:
@@ -62,27 +60,29 @@ def train(number: int, client: Client, results: Round) -> None:
 
 def explore(number: int, client: Client, results: Round) -> None:
     """On the built-in model at first, and on the student's own as soon as there is one."""
-    chance = random.Random(number)
-    time.sleep(chance.uniform(0, 10))
+    rng = random.Random(number)
+    time.sleep(rng.uniform(0, 10))
     while not results.over():
         turn = time.monotonic()
-        client.call("show_generate")
+        client.chosen = None  # as a new browser tab, which opens on the student's latest model
+        try:
+            client.act("generate")
+        except Refused:  # that run still waits in the queue
+            client.chosen = {"text": "builtin/shakespeare", "model": "builtin/shakespeare", "run": None}
         asked = time.monotonic()
-        for update, _ in enumerate(
-            client.stream("generate", generate_text="To ", generate_max_new_tokens=200)
-        ):
-            if update == 0:
-                results.first_characters.append(time.monotonic() - asked)
-        if len(html.unescape(client.text("generate-output"))) != 203:
+        client.act("generate", "generate", text="To ", max_new_tokens=200)
+        results.first_characters.append(time.monotonic() - asked)
+        for _ in client.follow("generate"):
+            pass
+        if len(client.states["generate"]["draft"]["text"]) != 203:
             raise RuntimeError("the output is not 200 characters")
         asked = time.monotonic()
-        client.call("show_attention")
-        client.call("attention", attention_text="".join(chance.choices("the quick brown fox", k=48)))
+        client.act("attention", text="".join(rng.choices("the quick brown fox", k=48)))
         results.attention_views.append(time.monotonic() - asked)
-        if "heatmap" not in client.values["attention-chart"]:
+        if not client.view["attention-chart"]:
             raise RuntimeError(client.text("attention-caption"))
         results.inspect(number, client)
-        time.sleep(max(0, turn + chance.uniform(8, 12) - time.monotonic()))
+        time.sleep(max(0, turn + rng.uniform(8, 12) - time.monotonic()))
 
 
 def gigabytes(app: psutil.Process) -> float:
@@ -95,7 +95,7 @@ def gigabytes(app: psutil.Process) -> float:
 
 def hold_class(address: str, app: psutil.Process, students: int) -> Round:
     trainers = [Client(address) for _ in range(students)]
-    explorers = [Client(address, trainer.values["identity"]) for trainer in trainers]
+    explorers = [Client(address, trainer.identity) for trainer in trainers]
     results, lock = Round(students), threading.Lock()
 
     def note_failure(error: BaseException | None) -> None:

@@ -1,5 +1,6 @@
 """Starting the app on loopback, and visiting it with plain requests."""
 
+import html
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import secrets
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,9 +28,11 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_app(runs: Path, *flags: object, **variables: str) -> Iterator[tuple[str, psutil.Process]]:
+def running_app(
+    runs: Path, *flags: object, port: int | None = None, **variables: Any
+) -> Iterator[tuple[str, psutil.Process]]:
     """`python app.py` on loopback. Yields its address and its process."""
-    port = free_port()
+    port = port or free_port()
     command = [sys.executable, ROOT / "app.py", "--host", "127.0.0.1", "--port", port, "--runs", runs, *flags]
     environment = os.environ | {"GRADIO_TEMP_DIR": f"{runs}-cache"} | variables
     with subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.PIPE) as app:
@@ -49,75 +53,86 @@ class Refused(Exception):
 
 
 class Client:
-    """A visitor without a browser. It sends the page's own requests, and keeps the page's values.
-
-    `values` is keyed by elem_id, so `client.call("generate", generate_text="Hi")` sets #generate-text.
-    """
+    """A visitor without a browser. It sends the page's own requests, and keeps the page's state."""
 
     def __init__(self, address: str, identity: str | None = None) -> None:
         self.http = httpx.Client(base_url=f"{address}/gradio_api", timeout=300, trust_env=False)
-        self.session, config = secrets.token_hex(6), self.http.get(f"{address}/config").json()
-        self.endpoints = {endpoint["api_name"]: endpoint for endpoint in config["dependencies"]}
-        self.names = {part["id"]: part["props"].get("elem_id") or part["id"] for part in config["components"]}
-        self.values = {self.names[part["id"]]: part["props"].get("value") for part in config["components"]}
-        self.values["identity"] = secrets.token_hex(16) if identity is None else identity
-        self.choices: dict[str, list[list[str]]] = {}
+        self.identity = secrets.token_hex(16) if identity is None else identity
+        self.page, self.count, self.language = secrets.token_hex(6), 0, "en"
+        endpoints = self.http.get(f"{address}/config").json()["dependencies"]
+        self.indices = {endpoint["api_name"]: endpoint["id"] for endpoint in endpoints}
+        self.chosen: dict[str, Any] | None = None
+        self.states: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.view: dict[str, Any] = {}  # by the ids of the page's elements
+        self.reply: dict[str, Any] = {}
 
     def upload(self, name: str, content: bytes) -> dict[str, Any]:
+        """The value for an upload action."""
         response = self.http.post("/upload", files={"files": (name, content)})
         if response.is_error:
             raise Refused(response.text)
-        return {"path": response.json()[0], "orig_name": name, "meta": {"_type": "gradio.FileData"}}
+        return {"size": len(content), "paths": response.json()}
 
-    def call(self, endpoint: str, picked: object = None, **values: Any) -> None:
-        for _ in self.stream(endpoint, picked, **values):
-            pass
-
-    def stream(self, endpoint: str, picked: object = None, **values: Any) -> Iterator[None]:
-        """Yields after each update that the server sends."""
-        self.values |= {name.replace("_", "-", 1): value for name, value in values.items()}
-        event = self.endpoints[endpoint]
-        body = {
-            "data": [self.values[self.names[part]] for part in event["inputs"]],
-            "fn_index": event["id"],
-            "session_hash": self.session,
-            "event_data": {"value": picked},
-        }
-        for outputs in self._queued(body) if event["queue"] else [self._direct(body)]:
-            for part, output in zip(event["outputs"], outputs, strict=False):
-                name = self.names[part]
-                update = output if isinstance(output, dict) and "__type__" in output else {"value": output}
-                self.values[name] = update.get("value", self.values[name])
-                self.choices[name] = update.get("choices", self.choices.get(name, []))
-            yield
-
-    def text(self, name: str) -> str:
-        """A panel's words, without its tags."""
-        return re.sub(r"<[^>]*>", "", self.values[name] or "")
-
-    def _direct(self, body: dict[str, Any]) -> list[Any]:
-        response = self.http.post("/run/predict", json=body)
+    def act(self, tab: str, action: str | None = None, value: object = None, **fields: Any) -> None:
+        """Set these fields of the tab's state, and call the action. Without one, only render."""
+        self.states[tab] |= fields | {"refusal": {}}
+        response = self.http.post("/run/predict", json=self._body("act", tab, action, value))
         if response.is_error:
-            raise Refused(response.json().get("error") or response.text)
-        return response.json()["data"]
+            raise Refused(response.text)
+        self._take(tab, response.json()["data"][0])
+        if refusal := self.text(f"{tab}-refusal"):
+            raise Refused(refusal)
 
-    def _queued(self, body: dict[str, Any]) -> Iterator[list[Any]]:
-        # Gradio has one stream a session, so a Client makes one queued call at a time.
-        joined = self.http.post("/queue/join", json=body)
+    def follow(self, tab: str) -> Iterator[None]:
+        """Yields after each update, for as long as the last reply's view goes on changing."""
+        if self.reply["again_in"] is None:
+            return
+        joined = self.http.post("/queue/join", json=self._body("follow", tab, None, self.reply["again_in"]))
         if joined.is_error:
             raise Refused(joined.text)
         event_id, so_far = joined.json()["event_id"], None
-        with self.http.stream("GET", "/queue/data", params={"session_hash": self.session}) as response:
+        with self.http.stream("GET", "/queue/data", params={"session_hash": self.page}) as response:
             for line in response.iter_lines():
                 message = json.loads(line.removeprefix("data:") or "{}")
                 if message.get("event_id") != event_id or "output" not in message:
                     continue
-                if not message["success"]:
-                    raise Refused(message["output"].get("error"))
-                outputs = message["output"]["data"]
                 if message["msg"] == "process_completed":
-                    yield outputs
                     return
-                so_far = outputs if so_far is None else list(map(apply_diff, so_far, outputs))
-                yield so_far
+                (update,) = message["output"]["data"]
+                so_far = update if so_far is None else apply_diff(so_far, update)
+                self._take(tab, so_far)
+                yield
         raise Refused("the stream ended early")
+
+    def finish(self, tab: str, action: str | None = None, **fields: Any) -> None:
+        """Act, and follow to the end."""
+        self.act(tab, action, **fields)
+        for _ in self.follow(tab):
+            pass
+
+    def text(self, name: str) -> str:
+        """A panel's words, without its tags."""
+        return html.unescape(re.sub(r"<[^>]*>", "", self.view[name]))
+
+    def _body(self, endpoint: str, tab: str, action: str | None, value: object) -> dict[str, Any]:
+        self.count += 1
+        who = {"page": self.page, "number": self.count, "identity": self.identity, "language": self.language}
+        what = {
+            "tab": tab,
+            "state": self.states[tab],
+            "chosen": self.chosen,
+            "action": action,
+            "value": value,
+        }
+        event = {"request": who | what}
+        return {
+            "data": [],
+            "fn_index": self.indices[endpoint],
+            "session_hash": self.page,
+            "event_data": event,
+        }
+
+    def _take(self, tab: str, text: str) -> None:
+        self.reply = json.loads(text)
+        self.states[tab], self.chosen = self.reply["state"], self.reply["chosen"]
+        self.view |= self.reply["view"]

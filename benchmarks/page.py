@@ -84,17 +84,15 @@ def _steps_alone(text: Path, threads: int) -> int:
 def _steps_watched(text: Path, threads: int) -> int:
     with (
         tempfile.TemporaryDirectory() as folder,
-        running_app(Path(folder, "runs")) as (address, _),
+        running_app(Path(folder, "runs"), OMP_NUM_THREADS=str(threads)) as (address, _),
         chromium() as browser,
     ):
         page = open_page(browser, address)
         page.locator("#text-upload input[type=file]").set_input_files(text)
         page.get_by_role("button", name="Remove this text").wait_for()
         open_tab(page, "train")
-        page.get_by_label("Custom").check()
+        page.get_by_label("Other time").check()
         page.locator("#train-seconds input").fill(str(RUN_SECONDS))
-        page.get_by_role("button", name="Advanced").click()
-        page.locator("#setting-threads input").fill(str(threads))
         page.wait_for_timeout(3000)
         page.get_by_role("button", name="Start training").click()
         page.wait_for_timeout(1000 * RUN_SECONDS)

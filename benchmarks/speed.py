@@ -32,10 +32,10 @@ from benchmarks.measure import (
     train_once,
     trained,
 )
-from demo.charts.style import axis, figure
-from demo.components import PLOTLY_JS
+from demo.widgets.static import PLOTLY_JS
 from nanogpt import GPT, GPTConfig, load
 from nanogpt.checkpoint import Checkpoint
+from nanogpt.figures.style import axis, figure
 from nanogpt.storage.model_file import write_checkpoint
 from nanogpt.support.device import usable_cores
 from nanogpt.tokenizer import CharTokenizer
@@ -205,7 +205,7 @@ def plot(results: dict[str, Result], path: Path) -> None:
         canvas = browser.new_page()
         canvas.add_script_tag(path=PLOTLY_JS)
         canvas.evaluate(
-            "(json) => Plotly.newPlot(document.body, JSON.parse(json)).then(() => 0)",
+            "(figure) => Plotly.newPlot(document.body, figure).then(() => 0)",
             figure(traces, "", width=760, height=400, **axes),
         )
         canvas.locator(".svg-container").screenshot(path=path)

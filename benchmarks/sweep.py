@@ -75,6 +75,7 @@ def the_page(texts: list[Path], folder: Path) -> None:
         with running_app(folder / "runs") as (address, _):
             serving = time.perf_counter() - start
             page = open_page(browser, address)
+            page.wait_for_selector("#text-ids .ids")
             report("Page: from `python app.py` to serving / to usable", serving, time.perf_counter() - start)
             page.wait_for_timeout(3000)
             report("Page: upload", *(seconds_of(partial(upload, text)) for text in texts))

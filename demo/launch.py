@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from demo import network
-from demo.limits import limits_for
-from demo.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
+from demo.jobs.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
+from demo.server import network
+from demo.server.limits import limits_for
 from nanogpt.cli.terminal import run_app
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
@@ -49,11 +49,12 @@ def serve(
     import segno
     from starlette.middleware import Middleware
 
-    from demo import library, ui
-    from demo.jobs import Jobs
-    from demo.lab import Lab
-    from demo.private import OwnerOnly
-    from demo.uploads import UploadGuard
+    from demo import ui
+    from demo.jobs.queue import Jobs
+    from demo.server.lab import Lab
+    from demo.server.private import OwnerOnly
+    from demo.server.uploads import UploadGuard
+    from demo.store import library
     from nanogpt.storage import hub
     from nanogpt.support.device import describe, pick_device, unsupported_gpu, usable_cores
 
@@ -64,9 +65,9 @@ def serve(
         workers += [ProcessWorker(device, polite=True) for _ in range(count - 1)]
     published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
     for source in published:
-        if library.public_entry("", source).needs_download:
+        if library.public_entry(source).needs_download:
             hub.download(source)
-    lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits), machine, published)
+    lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits.queue, limits.seconds), machine, published)
     if device == "auto" and (card := unsupported_gpu()):
         lab.unused_gpu = card
         print(say("note.unsupported_gpu", card=card), flush=True)
@@ -83,7 +84,6 @@ def serve(
             quiet=True,
             max_threads=400,  # each page that follows a run holds one, asleep
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
-            state_session_capacity=2000,
             app_kwargs={"middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly)]},
             **ui.launch_options(),
         )

@@ -1,72 +1,101 @@
 """Puts the tabs together into one page."""
 
 import json
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
 
-from demo import banner
-from demo.components import PLOTLY_JS, STATIC, panel
-from demo.lab import Lab
-from demo.page import TABS, Page, label, translations
-from demo.tabs import attention, generate, models, text, train
-from demo.visitors import Visitor
+from demo.bridge import Bridge
+from demo.server.lab import Lab
+from demo.store.downloads import KEPT_SECONDS
+from demo.tabs.attention.tab import AttentionTab
+from demo.tabs.generate.tab import GenerateTab
+from demo.tabs.models.tab import ModelsTab
+from demo.tabs.text import TextTab
+from demo.tabs.train.tab import TrainTab
+from demo.widgets.form import Form
+from demo.widgets.static import PLOTLY_JS, STATIC
+from demo.widgets.tab import Tab
+from nanogpt.support.messages import LANGUAGES, say
 
-BUILDERS = {
-    "text": text.TextTab,
-    "train": train.TrainTab,
-    "generate": generate.GenerateTab,
-    "attention": attention.AttentionTab,
-    "models": models.ModelsTab,
-}
-CACHE_SECONDS = 600  # uploads and downloads are only passing through Gradio's cache
+TABS: list[Tab[Any]] = [TextTab(), TrainTab(), GenerateTab(), AttentionTab(), ModelsTab()]
+SCRIPTS = ("chart.js", "keyboard.js", "bridge.js", "surfaces.js", "controls.js")
 
 
 def build(lab: Lab) -> gr.Blocks:
-    cleaning = (CACHE_SECONDS, CACHE_SECONDS)
+    forms = {tab.name: Form(tab.name) for tab in TABS}
+    cleaning = (KEPT_SECONDS, KEPT_SECONDS)
     with gr.Blocks(
         title="nanoGPT Lab", analytics_enabled=False, fill_width=True, delete_cache=cleaning
     ) as blocks:
-        page = Page(lab)
         with gr.Row(elem_id="top"):
-            masthead = panel("masthead")
-            page.language.render()
-        with gr.Tabs(elem_id="tabs") as page.tabs:
-            page.tab = {name: gr.Tab(label(f"tab.{name}"), id=name, elem_id=f"tab-{name}") for name in TABS}
-            for name, builder in BUILDERS.items():
-                with page.tab[name]:
-                    builder(page)
-
-        counters = list(page.redraw.values())
-        speak = f"(language, ...counters) => lab.speak(language, {json.dumps(TABS)}, counters)"
-        arrived = blocks.load(None, None, [page.identity, page.language], js="() => lab.arrive()")
-        spoken = [
-            trigger(None, [page.language, *counters], counters, js=speak).then
-            for trigger in (arrived.then, page.language.input)
-        ]
-        page.language.input(None, page.language, js="(language) => { lab.chooseLanguage(language) }")
-        page.on(spoken, _heading, outputs=[masthead, *page.tab.values()], name="heading")
+            gr.HTML(
+                js_on_load="lab.mount('masthead', element, props)",
+                elem_id="masthead",
+                apply_default_css=False,
+            )
+            languages = [(name, code) for code, name in LANGUAGES.items()]
+            look: dict[str, Any] = {"show_label": False, "container": False, "elem_classes": "segments"}
+            frame: list[Any] = [gr.Radio(languages, interactive=True, elem_id="language", **look)]
+        with gr.Tabs(elem_id="tabs") as tabs:
+            frame.append(tabs)
+            for tab in TABS:
+                with gr.Tab(say(f"tab.{tab.name}"), id=tab.name, elem_id=f"tab-{tab.name}") as shown:
+                    tab.build(forms[tab.name], lab)
+                shown.select(None, js=f"() => {{ lab.selected('{tab.name}') }}")
+                frame.append(shown)
+        _connect(Bridge(lab, TABS, forms), frame)
     return blocks
 
 
-def _heading(visitor: Visitor) -> list[Any]:
-    # Gradio does not translate the name of a tab again until that tab has been opened.
-    return [banner.masthead(visitor), *(gr.update(label=visitor.say(f"tab.{name}")) for name in TABS)]
+def _connect(bridge: Bridge, frame: list[Any]) -> None:
+    parts = {
+        part.component.elem_id: (tab, part)
+        for tab, form in bridge.forms.items()
+        for part in form.parts.values()
+    }
+    controls = frame + [part.component for _, part in parts.values() if part.kind == "control"]
+    layout = {
+        "tabs": list(bridge.tabs),
+        "controls": [control.elem_id for control in controls],
+        "parts": {
+            name: {"tab": tab, "kind": part.kind, "edits": part.edits, "calls": part.calls}
+            for name, (tab, part) in parts.items()
+        },
+    }
+
+    def mailbox(name: str, script: str) -> Any:
+        """An unseen component: its custom events carry requests, and its value is the latest reply."""
+        return gr.HTML(html_template="", js_on_load=script, elem_id=name, elem_classes="mailbox")
+
+    listen = "watch('value', () => lab.receive(props.value));"
+    events = "act: (data) => trigger('act', data), paint: () => trigger('paint')"
+    replies = mailbox(
+        "replies", f"{listen} lab.connect({{ {events}, upload, layout: {json.dumps(layout)} }})"
+    )
+    stream = mailbox("stream", f"{listen} lab.connect({{ follow: (data) => trigger('follow', data) }})")
+
+    usual = {
+        "api_visibility": "undocumented",
+        "concurrency_limit": None,
+        "trigger_mode": "multiple",
+        "show_progress": "hidden",
+    }
+    # Gradio's queue adds up to 100 ms, which is too much for a slider.
+    acted = replies.act(bridge.act, outputs=replies, api_name="act", queue=False, **usual)
+    acted.failure(None, js="() => { lab.failed() }")
+    stream.follow(bridge.follow, outputs=stream, api_name="follow", **usual)
+    replies.paint(None, outputs=controls, js="() => lab.takeUpdates()", trigger_mode="multiple")
 
 
 def launch_options() -> dict[str, Any]:
     """How the page looks, and the scripts that it needs. Nothing comes from another host."""
     gr.set_static_paths([PLOTLY_JS])
-    core = next(Path(gr.__file__).parent.glob("templates/frontend/assets/core-*.js"))
-    places = {
-        "plotlyUrl": f"gradio_api/file={quote(PLOTLY_JS.as_posix())}",
-        "gradioCore": f"assets/{core.name}",
-    }
+    settings = {"plotlyUrl": f"gradio_api/file={quote(PLOTLY_JS.as_posix())}"}
     scripts = [
-        f"window.lab = {json.dumps(places)};",
-        *((STATIC / n).read_text("utf-8") for n in ("chart.js", "keyboard.js", "page.js")),
+        f"window.lab = {json.dumps(settings)};",
+        *((STATIC / name).read_text("utf-8") for name in SCRIPTS),
     ]
     fonts = ["system-ui", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", "sans-serif"]
     return {
@@ -75,7 +104,6 @@ def launch_options() -> dict[str, Any]:
         ),
         "css_paths": [STATIC / "style.css"],
         "head": "<script>" + "\n".join(scripts) + "</script>",
-        "i18n": translations,
         "footer_links": [],
         "run_history": False,
         "ssr_mode": False,

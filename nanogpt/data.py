@@ -25,20 +25,22 @@ def get_batch(
 def window_starts(length: int, block_size: int, batch_size: int, step: int, seed: int) -> np.ndarray:
     """Each epoch cuts the text at a new offset, and visits every window once, in a new order.
 
+    The tutorials draw each start with `randint`, which reads some of the text twice before the rest once.
     A batch depends on the seed and the step alone, so a resumed run sees what an unbroken one would.
     """
     slack = min(block_size, length - block_size)  # how far the offset can go
-    windows = (length - slack) // block_size  # in an epoch
-    epochs, places = np.divmod(step * batch_size + np.arange(batch_size), windows)
+    n_windows = (length - slack) // block_size  # in an epoch
+    # With 100 windows an epoch, the run's window 250 is at place 50 of epoch 2.
+    epochs, places = np.divmod(step * batch_size + np.arange(batch_size), n_windows)
     starts = np.empty(batch_size, dtype=np.int64)
     for epoch in range(epochs[0], epochs[-1] + 1):
-        order, offset = _shuffle(windows, slack, seed, epoch)
+        order, offset = _shuffle(n_windows, slack, seed, epoch)
         rows = epochs == epoch
         starts[rows] = order[places[rows]] * block_size + offset
     return starts
 
 
 @lru_cache(maxsize=1)
-def _shuffle(windows: int, slack: int, seed: int, epoch: int) -> tuple[np.ndarray, int]:
+def _shuffle(n_windows: int, slack: int, seed: int, epoch: int) -> tuple[np.ndarray, int]:
     rng = np.random.default_rng([seed, epoch])
-    return rng.permutation(windows), int(rng.integers(slack))
+    return rng.permutation(n_windows), int(rng.integers(slack))

@@ -27,14 +27,20 @@ class Prompt:
     text: str
     tokens: list[int]
     unknown: str  # characters that the model never saw, and so reads the prompt without
-    open_space: bool = False  # it ends in a space, which is left out of the tokens for the next one to bring
+    trailing_space: bool = (
+        False  # it ends in a space, which is left out of the tokens for the next one to bring
+    )
+
+    def require_known(self) -> None:
+        if set(self.text) <= set(self.unknown):
+            raise UserError("nothing_known" if self.text else "nothing_typed", characters=self.unknown)
 
 
 @dataclass(frozen=True)
 class Score:
     """How well a model predicts a text."""
 
-    loss: float  # in nats a token, over the whole text
+    loss: float  # cross-entropy a token, over the whole text
     loss_per_character: float
     val_loss: float | None  # over the tenth that the model's own split would validate on
     tokens: int
@@ -49,17 +55,19 @@ class LanguageModel(Checkpoint):
         """How the model takes in a text, whether it is to go on with it or to show its attention."""
         text = typed(prompt)
         # A subword begins with its space. In training, a space on its own came only before something odd.
-        open_space = text.endswith(" ") and not isinstance(self.tokenizer, CharTokenizer)
-        ids, unknown = encode_known(self.tokenizer, text[:-1] if open_space else text)
+        trailing_space = text.endswith(" ") and not isinstance(self.tokenizer, CharTokenizer)
+        ids, unknown = encode_known(self.tokenizer, text[:-1] if trailing_space else text)
         tokens = ids.tolist()
-        # Training windows begin anywhere. To keep the metre, the model must be told that a line begins here.
+        # In verse or a list, the model counts from the start of the line, so it is told that one starts here.
         if not tokens or (self.info.short_lines and tokens[0] != self.info.start_token):
             tokens.insert(0, self.info.start_token)
-        return Prompt(text, tokens, unknown, open_space)
+        return Prompt(text, tokens, unknown, trailing_space)
 
     def context(self, prompt: Prompt, written: Iterable[int] = ()) -> Context:
         """Where the model stands after a prompt, and any tokens written since."""
-        context = Context(self.model, prompt.tokens, self._begins_with_space if prompt.open_space else None)
+        context = Context(
+            self.model, prompt.tokens, self._begins_with_space if prompt.trailing_space else None
+        )
         for token in written:
             context.append(token)
         return context
@@ -67,7 +75,7 @@ class LanguageModel(Checkpoint):
     def spell(self, prompt: Prompt, written: Iterable[int]) -> Iterator[str]:
         """Each written token's text. A character split over tokens comes whole, with the last of them."""
         decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
-        shown_already = b" " if prompt.open_space else b""
+        shown_already = b" " if prompt.trailing_space else b""
         for token in written:
             yield decoder.decode(self.tokenizer.piece(token).removeprefix(shown_already))
             shown_already = b""
@@ -93,8 +101,7 @@ class LanguageModel(Checkpoint):
     def attention(self, text: str, silenced: Iterable[Head] = (), window: int = WINDOW) -> Attention:
         """Every head's attention on the end of a text, with any (layer, head) pairs switched off."""
         prompt = self.read(text)
-        if set(prompt.text) <= set(prompt.unknown):
-            raise UserError("nothing_known" if prompt.text else "nothing_typed", characters=prompt.unknown)
+        prompt.require_known()
         return record_attention(self, prompt.tokens, tuple(silenced), window, prompt.unknown)
 
     def evaluate(self, text: TextSource, encoding: str | None = None, column: str | None = None) -> Score:

@@ -2,11 +2,13 @@
 
 Shapes are written with B for the batch, T for the tokens, C for the width, H for the heads and D = C / H.
 
-`classic` is GPT-2, with its parameter names. `modern` learns faster with three changes: rotary
-positions, an output layer of its own, and heads that start by looking nearby.
+`classic` is GPT-2, with its parameter names. `modern` learns faster: it has rotary positions, an output
+layer of its own, other initial weights, and no dropout inside attention. Writing is in sampling.py.
 
-Two things are not in the tutorials, and can be read past. `record(name, x)` returns x, and lets a
-caller look at it (recorder.py). `cache` holds earlier tokens' keys and values while the model writes.
+Three arguments are not in the tutorials, and can be read past:
+- `record(name, x)` returns x, unless a caller has brought a recorder to keep or edit it (recorder.py).
+- `cache` holds the keys and values of earlier tokens while the model writes.
+- `cos_sin` holds the angles of rotary positions, and is None with any other kind.
 """
 
 import math
@@ -22,10 +24,14 @@ from nanogpt.speed.kernels import dropout, fast_attention
 from nanogpt.speed.kv_cache import KVCache
 
 NEARBY_BIAS = 1.2  # what a modern model's queries and keys start with; see GPT.init_modern
+FAST_ATTENTION = True  # where nothing is recorded, a kernel gets the result of `attention` sooner
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, p: float, record: Record, name: str) -> Tensor:
-    """softmax(q kᵀ / √D) v, with the future masked out. p is the rate of dropout."""
+    """softmax(q kᵀ / √D) v, with the future masked out. p is the rate of dropout.
+
+    To experiment with this function or the mask, set FAST_ATTENTION to False.
+    """
     scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))  # (B, H, T, T): how well a key answers a query
     scores = record(f"{name}.scores", scores)
     scores = scores.masked_fill(mask == 0, -math.inf)  # softmax turns -inf into exactly 0
@@ -61,7 +67,7 @@ class CausalSelfAttention(nn.Module):
             k, v = cache.extend(name, k, v)
 
         p = config.dropout if self.training and not config.modern else 0.0
-        if record is ignore:  # nobody is looking, so a kernel may get the same result sooner
+        if FAST_ATTENTION and record is ignore:
             y = fast_attention(q, k, v, config.causal_mask, p)
         else:
             y = attention(q, k, v, self.mask(T, k.size(2), x.device), p, record, name)
@@ -133,8 +139,8 @@ class Transformer(nn.Module):
         if config.position == "learned":
             self.wpe = nn.Embedding(config.block_size, config.n_embd)
         elif config.position == "sinusoidal":
-            loudness = 1 if config.modern else 0.04  # as the token embeddings', or the waves would drown them
-            waves = loudness * sinusoids(config.block_size, config.n_embd)
+            scale = 1 if config.modern else 0.04  # about the token embeddings' size, not to drown them
+            waves = scale * sinusoids(config.block_size, config.n_embd)
             self.register_buffer("waves", waves, persistent=False)
         elif config.position == "rotary":
             self.register_buffer(
@@ -222,8 +228,8 @@ class GPT(nn.Module):
 
     @torch.no_grad()
     def init_modern(self) -> None:
-        self.lm_head.weight.mul_(0.01)  # its signals have size 1 throughout, which is too loud for logits
+        self.lm_head.weight.mul_(0.01)  # so that the first logits are all near 0
         for name, bias in self.named_parameters():
-            # Queries and keys that start alike match best where rotation parts them least: nearby.
+            # With equal biases in q and k, rotary positions make nearby tokens score higher at first.
             if name.endswith("c_attn.bias"):
                 bias[: 2 * self.config.n_embd] = NEARBY_BIAS

@@ -18,7 +18,7 @@ def sinusoids(length: int, size: int) -> Tensor:
 
 def rotary_table(length: int, size: int) -> Tensor:
     """The cos and the sin of each angle: (length, size / 2, 2)."""
-    angles = position_angles(length, size, base=1_000)
+    angles = position_angles(length, size, base=1_000)  # not 10,000, since our contexts are short
     return torch.stack([angles.cos(), angles.sin()], dim=-1)
 
 
@@ -27,7 +27,7 @@ def rotate(x: Tensor, cos_sin: Tensor) -> Tensor:
 
     The product of a turned query and a turned key depends on how far apart they are, not on where.
     """
-    # Multiplying x + iy by cos + i sin turns the point (x, y).
+    # A pair (a, b) becomes (a cos - b sin, a sin + b cos), which is the product (a + ib)(cos + i sin).
     pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
     turned = pairs * torch.view_as_complex(cos_sin)
     return torch.view_as_real(turned).flatten(-2).type_as(x)

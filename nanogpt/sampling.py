@@ -19,7 +19,7 @@ class Choice:
     """A token that was written."""
 
     token: int
-    probability: float  # the model's own, before temperature, top-k and top-p
+    probability: float  # before temperature, top-k and top-p
 
 
 def sample(context: "Context", settings: SamplingConfig) -> Iterator[Choice]:
@@ -56,7 +56,10 @@ def candidates(logits: Tensor, settings: SamplingConfig) -> tuple[Tensor, Tensor
 
 
 class Context:
-    """The tokens that the model can see, part-way through one text. Any number can share a model."""
+    """The tokens that the model can see, part-way through one text. Any number can share a model.
+
+    Its cache keeps what was worked out for those tokens, so that only the newest has to be read.
+    """
 
     def __init__(self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None) -> None:
         self.model = model
@@ -84,7 +87,8 @@ class Context:
         if len(self.tokens) <= block_size:
             return
         if self.cache:
-            # Dropping only the oldest would move every position, and spoil the cache for each new token.
+            # Keep the newest half. Dropping only the oldest token, as the tutorials do, would move every
+            # position, and so spoil the cache for each new token.
             self.tokens = self.tokens[-(block_size // 2 + 1) :]
             self.cache.length = 0
         else:

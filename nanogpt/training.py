@@ -23,7 +23,10 @@ def train_loop(
     pace: "Pace",
     step: int = 0,
 ) -> Iterator["Step"]:
-    """Make the model a little better at guessing the next token, again and again."""
+    """Make the model a little better at guessing the next token, again and again.
+
+    It is a generator, and trains as it is read: `for step in train_loop(...): print(step.loss)`.
+    """
     block_size = model.config.block_size
     model.train()
 
@@ -31,7 +34,7 @@ def train_loop(
         # 1. The learning rate rises, and then falls.
         lr = get_lr(config, step, pace.time_spent)
         for group in optimizer.param_groups:
-            group["lr"] = lr * group.get("lr_scale", 1.0)
+            group["lr"] = lr * group.get("lr_scale", 1.0)  # only Muon's recipe sets a scale
 
         # 2. A batch: windows of the text (x), and the token that follows each of their tokens (y).
         x, y = get_batch(train_data, block_size, config.batch_size, step, config.seed, model.device)
@@ -71,12 +74,12 @@ class Step:
 
     number: int  # of updates so far
     lr: float
-    loss: Tensor  # not a number yet: reading it would make us wait for a GPU
+    loss: Tensor  # still a tensor, because .item() would make us wait for a GPU
     val_loss: float | None
 
 
 class Pace:
-    """When to evaluate, and how much of the time is gone. A run by the clock brings a pace of its own."""
+    """When to evaluate, and how much of the time is gone. This one has no clock, so set `config.steps`."""
 
     time_spent = 0.0  # a share of `config.seconds`
     evaluation_tokens = 20_000

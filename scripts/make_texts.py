@@ -98,9 +98,9 @@ def names(archive: Path) -> str:
 
 
 def copy() -> str:
-    chance = random.Random(0)
+    rng = random.Random(0)
     # Lengths vary, so that no fixed distance works: the model has to match characters.
-    words = ["".join(chance.sample(string.ascii_lowercase, chance.randint(4, 20))) for _ in range(36_000)]
+    words = ["".join(rng.sample(string.ascii_lowercase, rng.randint(4, 20))) for _ in range(36_000)]
     return "".join(f"{word} {word}\n" for word in words)
 
 

@@ -21,15 +21,14 @@ def main() -> None:
         require("nanoGPT Lab" in httpx.get(address, trust_env=False).text, "the page is served")
         client = Client(address)
         text = client.upload("input.txt", asset("texts", "shakespeare.txt").read_bytes()[:100_000])
-        client.call("upload_text", text_upload=[text])
+        client.act("text", "upload", text)
         for tokenizer in ("char", "bpe"):
-            client.call("show_train")
-            client.call("start_training", setting_tokenizer=tokenizer, setting_steps="20")
-            client.call("follow_training")
+            client.finish("train", "start", length="steps", steps="20", settings={"tokenizer": tokenizer})
             require("Finished: 20 steps" in client.text("train-status"), f"it trains with {tokenizer} tokens")
-            client.call("show_generate")
-            client.call("generate", generate_text="To be", generate_max_new_tokens=40)
-            require(len(client.text("generate-output")) >= 40, f"it generates with {tokenizer} tokens")
+            client.finish("generate", "generate", text="To be", max_new_tokens=40)
+            require(
+                len(client.states["generate"]["draft"]["tokens"]) == 40, f"it writes with {tokenizer} tokens"
+            )
 
 
 if __name__ == "__main__":

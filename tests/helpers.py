@@ -17,9 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"n_layer": 2, "n_head": 2, "n_embd": 32, "block_size": 32, "batch_size": 8, "device": "cpu"}
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in ("--" + name.replace("_", "-"), str(value))]
 
-_chance = random.Random(0)
+_rng = random.Random(0)
 WORDS = ["the", "cat", "dog", "sat", "on", "a", "mat", "hello", "runs", "home", "with", "bird"]
-PROSE = "".join(" ".join(_chance.choices(WORDS, k=6)) + ".\n" for _ in range(800))
+PROSE = "".join(" ".join(_rng.choices(WORDS, k=6)) + ".\n" for _ in range(800))
 CHINESE = (
     "从前有一座山，山里有一座庙，庙里有一个老和尚在给小和尚讲故事。他说，学习要循序渐进，不能着急。\n" * 40
 )

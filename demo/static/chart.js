@@ -1,25 +1,42 @@
 // Draws the figures that Python builds. Used by the page, and by the saved explorer.
 window.lab ??= {};
 
+const [SMALLEST_LABEL, SMALLEST_CELL] = [9, 6.8]; // pixels, as in nanogpt/figures/heatmaps.py
+
+// On a narrow screen, square pictures stack and shrink, and label as many tokens as can be read.
+const fitSquares = (layout) => {
+  const count = layout.meta.square;
+  if (layout.width >= 200 * count + 260) return;
+  if (layout.yaxis.title) {
+    delete layout.yaxis.title;
+    layout.margin.l -= 30;
+  }
+  const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);
+  for (const axis of Object.values(layout).filter((part) => part?.labelalias)) {
+    const cell = side / Object.keys(axis.labelalias).length;
+    axis.tickfont.size = Math.max(SMALLEST_LABEL, Math.min(axis.tickfont.size, cell));
+    axis.dtick = Math.ceil(SMALLEST_CELL / cell);
+  }
+  if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
+  layout.height = (side + layout.margin.t) * count + layout.margin.b;
+};
+
+// And there are fewer bars, not smaller ones.
+const fitBars = ({ data, layout }) => {
+  const room = Math.floor((layout.width - 60) / (layout.meta.bar_width ?? 1.2 * layout.xaxis.tickfont.size));
+  if (room >= Object.keys(layout.xaxis.labelalias).length) return;
+  for (const trace of data) trace.y = trace.y.filter((_, place) => (trace.x?.[place] ?? place) < room);
+};
+
 lab.draw = (node, json) => {
   const isDark = document.body.classList.contains("dark");
   const twins = isDark ? JSON.parse(json).layout.meta.dark : null;
   const figure = JSON.parse(json, twins && ((_, value) => (typeof value === "string" && Object.hasOwn(twins, value) ? twins[value] : value)));
   const { layout } = figure;
   layout.width = node.clientWidth;
-  if (layout.meta.square && layout.width < 200 * layout.meta.square + 260) {
-    // On a narrow screen, square pictures stack and shrink.
-    const count = layout.meta.square;
-    const side = Math.min(layout.width, layout.height);
-    for (const [name, axis] of Object.entries(layout)) {
-      if (/^[xy]axis/.test(name)) axis.tickfont.size = Math.min(axis.tickfont.size, (side - (count > 1 ? 60 : 110)) / axis.tickvals.length);
-    }
-    if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
-    layout.height = side * count;
-  } else if (!layout.meta.square && layout.xaxis?.tickvals) {
-    const { tickfont, tickvals } = layout.xaxis;
-    tickfont.size = Math.min(tickfont.size, (layout.width - 60) / tickvals.length);
-  }
+  if (layout.meta.square) fitSquares(layout);
+  else if (layout.xaxis?.labelalias) fitBars(figure);
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // a swipe scrolls the page
   // A live chart keeps the user's zoom for as long as it shows the same run.
   if (layout.meta.keep_zoom && layout.meta.keep_zoom === node.layout?.meta.keep_zoom) {
     for (const name of ["xaxis", "yaxis"]) {
@@ -40,6 +57,26 @@ lab.draw = (node, json) => {
     showTips: false,
     modeBarButtons: [[saveAs("png"), saveAs("svg")]],
   });
+};
+
+// A pick carries the figure's `stamp`, by which the server knows a click on a picture that has since changed.
+lab.listenForPicks = (node, pick) => {
+  const picked = (value) => pick({ value, stamp: node.layout.meta.stamp });
+  if (node.layout.meta.pick === "customdata") {
+    node.on("plotly_click", ({ points }) => picked(points[0].customdata));
+    lab.pickBarsByKey(node, picked);
+  } else if (node.layout.meta.pick === "row") {
+    // By where the click fell, since Plotly reports none on a masked cell.
+    const pickRow = ({ clientX, clientY }) => {
+      for (const area of node.querySelectorAll(".nsewdrag")) {
+        const box = area.getBoundingClientRect();
+        if (clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom) continue;
+        const [bottom, top] = node.layout.yaxis.range;
+        picked(Math.round(top + ((clientY - box.top) / box.height) * (bottom - top)));
+      }
+    };
+    node.addEventListener("click", pickRow);
+  }
 };
 
 lab.panel = (element, pick) =>

@@ -10,15 +10,15 @@ async function show(change) {
     button.setAttribute("aria-pressed", button.dataset.pick === state.head);
   }
   part("reading").innerHTML = readings[state.query];
-  const weights = JSON.parse(head.heatmap).data[0].z[state.query];
+  const weights = head.heatmap.data[0].z[state.query];
   part("reading").querySelectorAll(".lit button").forEach((token, key) => {
     token.style.setProperty("--weight", weights[key] ?? 0);
     token.classList.toggle("strong", weights[key] > 0.5);
     token.title = `${(100 * weights[key]).toFixed(1)}%`;
   });
-  await Promise.all([lab.draw(part("heatmap"), head.heatmap), lab.draw(part("steps"), head.steps)]);
+  await Promise.all([lab.draw(part("heatmap"), JSON.stringify(head.heatmap)), lab.draw(part("steps"), JSON.stringify(head.steps))]);
 }
 
 lab.panel(part("grid"), (head) => show({ head }));
 lab.panel(part("reading"), (query) => show({ query }));
-show({}).then(() => part("heatmap").on("plotly_click", ({ points }) => show({ query: points[0].y })));
+show({}).then(() => lab.listenForPicks(part("heatmap"), ({ value }) => show({ query: value })));

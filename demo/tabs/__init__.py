@@ -1,1 +1,1 @@
-"""One file for each tab. None imports another."""
+"""A file or a folder for each tab. None imports another."""

@@ -1,233 +1,210 @@
 """Text: choose what the model will learn from, and see it become numbers."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 import numpy as np
+from markupsafe import Markup
 
-from demo import markup, texts
-from demo.charts.bars import frequency_chart
-from demo.components import chart, panel
-from demo.markup import tag
-from demo.page import Page, label
-from demo.visitors import Visitor
+from demo.server.lab import Lab
+from demo.server.uploads import Upload
+from demo.store import texts
+from demo.store.texts import Question
+from demo.widgets import markup
+from demo.widgets.form import Form
+from demo.widgets.markup import tag
+from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.config import TokenizerConfig
+from nanogpt.figures.bars import frequency_chart
+from nanogpt.figures.labels import visible
+from nanogpt.figures.style import Figure
 from nanogpt.runs.verdicts import notes_on
-from nanogpt.support.errors import Option, UserError
 from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.records import WHOLE_FILE
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
 
-ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251")
+ENCODINGS = ["utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251"]
 PREVIEW = 1500  # characters
 LONGEST_SENTENCE = 200
 
 
-class TextTab:
-    def __init__(self, page: Page) -> None:
+@dataclass
+class State(TabState):
+    """What is typed and opened on the Text tab."""
+
+    pasting: bool = False
+    paste: str = ""
+    sentence: str | None = None  # until the user types one, a line of the text
+    subwords: bool = False
+    removing: str | None = None  # the text that the user is being asked about
+
+
+class TextTab(Tab[State]):
+    """The texts themselves are in demo.store.texts."""
+
+    name = "text"
+    state_type = State
+
+    def build(self, form: Form, lab: Lab) -> None:
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="controls"):
-                self.text = gr.Dropdown(
-                    [], label=label("text.choose"), filterable=False, elem_id="text-choice"
-                )
-                self.files = gr.File(
-                    label=label("text.upload"),
-                    file_count="multiple",
-                    height=100,
-                    elem_classes="drop",
-                    elem_id="text-upload",
-                )
-                with gr.Accordion(label("text.paste"), open=False):
-                    self.pasted = gr.Textbox(
-                        label=label("text.paste"),
+                form.menu("choice", "text.choose", self.choose_text)
+                form.panel("upload", self.upload)
+                with form.fold("pasting", "text.paste"):
+                    over_the_limit = int(lab.limits.text_mb * 1e6) + 1
+                    form.textbox(
+                        "paste",
+                        "text.paste",
                         show_label=False,
                         lines=5,
                         max_lines=8,
-                        elem_id="text-paste",
+                        max_length=over_the_limit,
                     )
-                    use_pasted = gr.Button(label("text.use_pasted"), size="md")
-                self.encoding = gr.Dropdown(
-                    ENCODINGS,
-                    label=label("text.encoding"),
-                    info=label("text.encoding_help"),
+                    form.button(self.use_pasted, "text.use_pasted")
+                form.menu(
+                    "encoding",
+                    "text.encoding",
+                    self.set_encoding,
+                    help="text.encoding_help",
+                    choices=ENCODINGS,
+                    filterable=True,
                     allow_custom_value=True,
                     visible=False,
-                    elem_id="text-encoding",
                 )
-                self.shuffle = gr.Checkbox(label=label("setting.shuffle"), visible=False, container=False)
-                page.link("train", loud=True)
-                self.remove = gr.Button(label("text.remove"), size="sm", visible=False, elem_classes="quiet")
+                form.checkbox("shuffle", "setting.shuffle", self.set_shuffle, visible=False)
+                form.button(self.go_on, "next.train", variant="primary")
+                form.button(self.ask_to_remove, "text.remove", size="sm", visible=False, elem_classes="quiet")
+                form.panel("removing", self.remove)
             with gr.Column(elem_classes="results"):
-                self.summary = panel("text-summary")
-                self.frequencies = chart("text-frequencies")
-                self.sentence = gr.Textbox(
-                    label=label("text.sentence"), max_length=LONGEST_SENTENCE, elem_id="text-sentence"
-                )
-                self.subwords = gr.Checkbox(label=label("text.subwords"), container=False)
-                self.ids = panel("text-ids")
+                form.panel("refusal")
+                form.panel("summary", self.answer)
+                form.chart("frequencies")
+                form.textbox("sentence", "text.sentence", max_length=LONGEST_SENTENCE)
+                form.checkbox("subwords", "text.subwords")
+                form.panel("ids")
 
-        view = [
-            self.text,
-            self.encoding,
-            self.shuffle,
-            self.remove,
-            self.summary,
-            self.frequencies,
-            self.sentence,
-        ]
-        slow: dict[str, Any] = {"slow": self.summary, "trigger_mode": "once"}
-        changes = [
-            page.on(page.shown("text"), self.show, [], view, name="show_text"),
-            page.on(self.text.input, self.choose, [self.text], view, name="choose_text"),
-            page.on(
-                self.files.upload, self.upload, [self.files], view, name="upload_text", slow=self.summary
-            ),
-            page.on(
-                use_pasted.click,
-                self.paste,
-                [self.pasted],
-                view,
-                name="paste_text",
-                slow=self.summary,
-                trigger_mode="once",
-            ),
-            page.on(
-                self.encoding.input,
-                self.reread,
-                [self.text, self.encoding],
-                view,
-                name="reread_text",
-                slow=self.summary,
-                trigger_mode="once",
-            ),
-            page.on(self.summary.pick, self.answer, [self.text], view, name="answer_question", **slow),
-            page.on(
-                self.shuffle.input, self.reorder, [self.text, self.shuffle], view, name="shuffle_text", **slow
-            ),
-            page.on(
-                self.remove.click, self.discard, [self.text], view, name="remove_text", trigger_mode="once"
-            ),
-        ]
-        changes[2].then(None, None, self.files, js="() => null")  # or the next file would join this one
-        typing = [self.sentence.change, self.subwords.input, *(change.success for change in changes)]
-        page.on(typing, self.show_ids, [self.text, self.sentence, self.subwords], [self.ids], name="show_ids")
+    def upload(self, page: Page, state: State, value: Upload) -> None:
+        page.choose(text=texts.add_files(page.visitor, value.files(page.visitor.lab.limits, "text_mb")))
 
-    def show(self, visitor: Visitor) -> dict[Any, Any]:
-        text_id = texts.current(visitor)
-        menu = {
-            self.text: gr.update(choices=texts.choices(visitor), value=text_id),
-            self.remove: gr.update(visible=text_id.startswith("own/")),
-        }
+    def use_pasted(self, page: Page, state: State) -> None:
+        page.choose(text=texts.add_pasted(page.visitor, state.paste))
+        state.paste, state.pasting = "", False
+
+    def answer(self, page: Page, state: State, value: str) -> None:
+        question = texts.reading_of(page.visitor, page.chosen.text).question
+        if question and value in [option.value for option in question.options]:  # not a second click
+            page.choose(text=texts.answer(page.visitor, page.chosen.text, value))
+
+    def set_encoding(self, page: Page, state: State, value: str | None) -> None:
+        if value:
+            page.choose(text=texts.set_encoding(page.visitor, page.chosen.text, value.strip()))
+
+    def set_shuffle(self, page: Page, state: State, value: bool) -> None:
+        page.choose(text=texts.set_shuffle(page.visitor, page.chosen.text, value))
+
+    def ask_to_remove(self, page: Page, state: State) -> None:
+        state.removing = page.chosen.text
+
+    def remove(self, page: Page, state: State, value: bool) -> None:
+        if value and state.removing == page.chosen.text:
+            texts.remove(page.visitor, page.chosen.text)
+            page.choose(text=next(iter(texts.titles(page.visitor))))
+        state.removing = None
+
+    def go_on(self, page: Page, state: State) -> None:
+        if state.pasting and state.paste.strip():  # "this text" is the one in front of them
+            self.use_pasted(page, state)
+        texts.open_dataset(page.visitor, page.chosen.text)  # a text that cannot be trained on is mended here
+        page.go("train")
+
+    def render(self, page: Page, state: State) -> View:
+        visitor, text_id = page.visitor, page.chosen.text
+        titles = texts.titles(visitor)
+        yield "choice", menu_of(page, titles, text_id)
+        yield (
+            "upload",
+            markup.drop_zone(
+                page.say("text.upload"), page.say("uploading"), visitor.lab.limits.text_mb, True
+            ),
+        )
+        own = text_id.startswith("own/") and text_id in titles
+        yield "ask_to_remove", {"visible": own and state.removing != text_id}
+        if own and state.removing == text_id:
+            question = page.say("text.question", name=titles[text_id])
+            yield "removing", markup.yes_or_no(question, page.say("text.confirm"), page.say("models.keep"))
+        for name in ("encoding", "shuffle", "sentence", "subwords"):
+            yield name, {"visible": False}  # until the text has been read
+
         reading = texts.reading_of(visitor, text_id)
-        if question := reading.question:
-            return menu | {
-                self.encoding: gr.update(value=None, visible=question["setting"] == "encoding"),
-                self.shuffle: gr.update(visible=False),
-                self.summary: _question(visitor, question),
-                self.frequencies: "",
-            }
+        if reading.question:
+            yield "encoding", {"value": None, "visible": reading.question.setting == "encoding"}
+            yield "summary", _question(page, reading.question)
+            return
+
         dataset = texts.open_dataset(visitor, text_id)
         info, opening = dataset.info, dataset.tokenizer.decode(np.array(dataset.train[:PREVIEW]))
-        figures = {
-            "characters": f"{info.characters:,}",
-            "vocabulary": f"{info.vocab_size:,}",
-            "split": f"{info.train_tokens:,} / {info.val_tokens:,}",
-            "encoding": info.encoding,
-        }
-        summary = [
-            markup.notice(visitor.say("train.going_on")) if visitor.lab.jobs.job_of(visitor.folder) else None,
-            markup.tiles((visitor.say(f"text.{name}"), value) for name, value in figures.items()),
-            *map(markup.notice, notes_on(info, visitor.language)),
+        yield "encoding", {"value": info.encoding, "visible": bool(texts.originals(visitor, text_id))}
+        yield "shuffle", {"value": reading.shuffle, "visible": info.shuffled or not reading.shuffle}
+        yield "summary", _summary(page, dataset, opening)
+        yield "frequencies", _frequencies(dataset.folder, visitor.language)
+
+        sentence = (
+            max(opening[:200].split("\n"), key=len).strip()[:30] if state.sentence is None else state.sentence
+        )
+        yield "sentence", {"value": sentence, "visible": True}
+        yield "subwords", {"visible": True}
+        sentence = typed(sentence[:LONGEST_SENTENCE])
+        ids = _cut(page, "text.as_characters", dataset.tokenizer, sentence)
+        yield "ids", ids
+        if state.subwords:
+            yield "ids", ids + _cut(page, "text.as_subwords", _subwords_of(dataset.folder), sentence)
+
+
+def _summary(page: Page, dataset: Dataset, opening: str) -> Markup:
+    info, going_on = dataset.info, None
+    if page.visitor.lab.jobs.job_of(page.visitor.folder):
+        going_on, page.again_in = markup.notice(page.say("train.going_on")), 2.0
+    figures = {
+        "characters": f"{info.characters:,}",
+        "vocabulary": f"{info.vocab_size:,}",
+        "split": f"{info.train_tokens:,} / {info.val_tokens:,}",
+        "encoding": info.encoding,
+    }
+    return markup.join(
+        [
+            going_on,
+            markup.tiles((page.say(f"text.{name}"), value) for name, value in figures.items()),
+            *map(markup.notice, notes_on(info, page.visitor.language)),
             tag("div", "writing preview", opening, tabindex=0),
-            markup.hint(visitor.say("text.frequencies")),
+            markup.hint(page.say("text.frequencies")),
         ]
-        return menu | {
-            self.shuffle: gr.update(value=reading.shuffle, visible=info.shuffled or not reading.shuffle),
-            self.encoding: gr.update(value=info.encoding, visible=bool(texts.originals(visitor, text_id))),
-            self.summary: markup.join(summary),
-            self.frequencies: frequency_chart(visitor, dataset),
-            self.sentence: max(opening[:200].split("\n"), key=len).strip()[:30],
-        }
-
-    def choose(self, visitor: Visitor, text_id: str) -> dict[Any, Any]:
-        texts.reading_of(visitor, text_id)  # refuses what is not theirs
-        visitor.remember(text=text_id)
-        return self.show(visitor)
-
-    def upload(self, visitor: Visitor, paths: list[str] | None) -> dict[Any, Any]:
-        if not paths:
-            raise UserError("no_file")
-        return self.choose(visitor, texts.add_files(visitor, [Path(path) for path in paths]))
-
-    def paste(self, visitor: Visitor, content: str) -> dict[Any, Any]:
-        return self.choose(visitor, texts.add_pasted(visitor, content or ""))
-
-    def reread(self, visitor: Visitor, text_id: str, encoding: str) -> dict[Any, Any]:
-        if text_id != texts.current(visitor) or not encoding:  # the menu reports one choice twice
-            return self.show(visitor)
-        if texts.reading_of(visitor, text_id).question:
-            return self.choose(visitor, texts.answer(visitor, text_id, str(encoding)))
-        if encoding == texts.open_dataset(visitor, text_id).info.encoding:
-            return self.show(visitor)
-        return self.choose(visitor, texts.name_for_all_files(visitor, text_id, "encoding", str(encoding)))
-
-    def answer(self, visitor: Visitor, text_id: str, event: gr.EventData) -> dict[Any, Any]:
-        return self.choose(visitor, texts.answer(visitor, text_id, str(event.value)))
-
-    def reorder(self, visitor: Visitor, text_id: str, shuffle: bool) -> dict[Any, Any]:
-        return self.choose(visitor, texts.set_shuffle(visitor, text_id, shuffle))
-
-    def discard(self, visitor: Visitor, text_id: str) -> dict[Any, Any]:
-        texts.remove(visitor, text_id)
-        return self.show(visitor)
-
-    def show_ids(self, visitor: Visitor, text_id: str | None, sentence: str, subwords: bool) -> Any:
-        if text_id is None:  # the menu is not filled yet
-            return gr.skip()
-        if texts.reading_of(visitor, text_id).question:
-            return ""
-        dataset, sentence = texts.open_dataset(visitor, text_id), typed((sentence or "")[:LONGEST_SENTENCE])
-        parts = _cut(visitor, "text.as_characters", dataset.tokenizer, sentence)
-        if subwords:
-            parts += _cut(visitor, "text.as_subwords", _subwords_of(dataset.folder), sentence)
-        return markup.join(parts)
+    )
 
 
-def _question(visitor: Visitor, question: dict[str, Any]) -> str:
+def _question(page: Page, question: Question) -> Markup:
     """A card for each way to read the file, with what it would give."""
     cards = []
-    for option in (Option(**stored) for stored in question["options"]):
-        title = visitor.say("ask.whole_file") if option.value == WHOLE_FILE else option.value
-        damage = (
-            tag("small", "", visitor.say("ask.damaged", damaged=option.damaged)) if option.damaged else None
-        )
-        cards.append(
-            tag(
-                "button",
-                "",
-                tag("b", "", title),
-                damage,
-                markup.writing(option.preview),
-                data_pick=option.value,
-            )
-        )
-    words = visitor.say(f"ask.{question['key']}", **question["values"])
-    return markup.join([markup.notice(words), tag("div", "options", *cards)])
+    for option in question.options:
+        title = tag("b", "", page.say("ask.whole_file") if option.value == WHOLE_FILE else option.value)
+        damage = tag("small", "", page.say("ask.damaged", damaged=option.damaged)) if option.damaged else None
+        cards.append(tag("button", "", title, damage, markup.writing(option.preview), data_pick=option.value))
+    return markup.notice(page.say(f"ask.{question.key}", **question.values)) + tag("div", "options", *cards)
 
 
-def _cut(visitor: Visitor, caption: str, tokenizer: Tokenizer, sentence: str) -> list[str]:
+def _cut(page: Page, caption: str, tokenizer: Tokenizer, sentence: str) -> Markup:
     ids, unknown = encode_known(tokenizer, sentence)
     pairs = zip(tokenizer.labels(ids), ids, strict=True)
-    chips = [tag("span", "", markup.visible(name), tag("small", "", number)) for name, number in pairs]
-    notes = (
-        [markup.notice(visitor.say("text.not_in_text", characters=markup.visible(unknown)))]
-        if unknown
-        else []
-    )
-    return [markup.hint(visitor.say(caption, count=len(ids))), tag("div", "ids", *chips), *notes]
+    chips = [tag("span", "", visible(name), tag("small", "", number)) for name, number in pairs]
+    note = markup.notice(page.say("text.not_in_text", characters=visible(unknown))) if unknown else None
+    return markup.join([markup.hint(page.say(caption, count=len(ids))), tag("div", "ids", *chips), note])
+
+
+@lru_cache(maxsize=64)
+def _frequencies(folder: Path, language: str) -> Figure:
+    return frequency_chart(Dataset(folder), language)
 
 
 @lru_cache(maxsize=8)

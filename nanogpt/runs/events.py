@@ -94,7 +94,6 @@ class History:
     evaluations: list[Evaluated] = field(default_factory=list)
     samples: list[Sampled] = field(default_factory=list)
     ending: Finished | Failed | None = None
-    bytes_read: int = 0  # of the log, so that following it costs only what is new
 
     def add(self, event: Event | None) -> None:
         if isinstance(event, Started):

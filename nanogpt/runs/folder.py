@@ -106,15 +106,11 @@ class Run:
         with suppress(OSError):  # the failure may be a full disk
             self.log(Failed(0, 0, error.key, error.values))
 
-    def history(self, so_far: History | None = None) -> History:
-        """Everything logged. Pass an earlier result to bring it up to date."""
-        history = so_far or History()
+    def history(self) -> History:
+        history = History()
         with suppress(FileNotFoundError), self.log_file.open("rb") as file:
-            file.seek(history.bytes_read)
             for line in file:
-                if line.endswith(b"\n"):
-                    history.add(parse_event(line))
-                    history.bytes_read += len(line)
+                history.add(parse_event(line))
         return history
 
     @contextmanager

@@ -83,6 +83,11 @@ class Dataset:
         size = {"bpe_size": max(257, self.info.vocab_size)} if kind == "bpe" else {}
         return {"split": "last", "shuffle": False, "tokenizer": kind, **size}
 
+    def checked(self) -> "Dataset":
+        """With each of its files opened, so that any damage shows now."""
+        _ = self.tokenizer, self.train, self.val
+        return self
+
     def agrees_with(self, settings: dict[str, Any]) -> bool:
         return all(self.settings.get(name, value) == value for name, value in settings.items())
 

@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import shutil
@@ -10,12 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.harness import ROOT
-from demo import library, loaded, network, orders, texts
-from demo.charts.losses import MOST_POINTS, loss_chart
-from demo.jobs import Jobs
-from demo.limits import limits_for
-from demo.orders import Order
-from demo.visitors import Visitor
+from demo.jobs.queue import Jobs
+from demo.server import loaded, network
+from demo.server.limits import limits_for
+from demo.server.visitors import Visitor
+from demo.store import library, orders, texts
+from demo.store.orders import Order
+from demo.widgets.numbers import read_number
+from nanogpt.figures.losses import MOST_POINTS, loss_chart
 from nanogpt.runs.events import History, Progress
 from nanogpt.runs.folder import Run
 from nanogpt.support.device import Machine
@@ -38,7 +39,7 @@ class HeldWorker:
 
 def test_the_queue_is_fair_and_can_be_left(lab):
     worker = HeldWorker()
-    jobs = lab.jobs = Jobs([worker], replace(lab.limits, queue=4))
+    jobs = lab.jobs = Jobs([worker], most_jobs=4, most_seconds=60)
     visitors = [Visitor(lab, f"{number:032x}", "en") for number in range(5)]
     runs = [orders.place(visitor, TEN_SECONDS)[0] for visitor in visitors[:4]]
     with refused("one_at_a_time"):
@@ -46,7 +47,7 @@ def test_the_queue_is_fair_and_can_be_left(lab):
     with refused("limit.queue"):
         orders.place(visitors[4], TEN_SECONDS)
     with refused("still_training"):
-        library.delete(visitors[1], library.find(visitors[1], orders.id_of(runs[1])))
+        library.delete(visitors[1], library.find(visitors[1], library.id_of(runs[1])))
     wait_until(lambda: worker.folders)
     place, wait = jobs.place(jobs.job_of(visitors[3].folder))
     assert (place, 23 <= wait <= 34.5) == (3, True)
@@ -83,7 +84,7 @@ def test_the_default_run_is_within_the_shared_limits(
         texts.open_dataset(visitor, texts.DEFAULT).info, train_tokens=tokens, vocab_size=vocabulary
     )
     monkeypatch.setattr(
-        texts, "open_dataset", lambda *_: SimpleNamespace(info=text, settings={"split": "spread"})
+        texts, "open_dataset", lambda *_: SimpleNamespace(info=text, settings={}, agrees_with=lambda _: True)
     )
     assert orders.preview(visitor, Order("any", settings={"seconds": seconds})).seconds == seconds
 
@@ -140,9 +141,9 @@ def test_loaded_models_are_shared_and_bounded(visitor, monkeypatch):
     assert library.open_model(visitor, copy) is not first
 
 
-def test_a_long_run_is_a_bounded_chart(visitor, trained):
+def test_a_long_run_is_a_bounded_chart(trained):
     history = History([Progress(step, step, 1 / step, 0, 0, 0, 0) for step in range(1, 50_001)])
-    curve = json.loads(loss_chart(visitor, Run(trained).record.text, history, "key"))["data"][0]
+    curve = loss_chart(Run(trained).record.text, history)["data"][0]
     assert (len(curve["x"]), curve["x"][-1]) == (MOST_POINTS, 50_000)
 
 
@@ -168,6 +169,23 @@ def test_shared_mode_is_on_whenever_others_can_reach_the_app(monkeypatch, variab
     )
 
 
+@pytest.mark.parametrize(
+    ("written", "number"),
+    [("1,000", 1000), ("12,345.5", 12345.5), ("0,001", 0.001), ("１０", 10), (" 1e-3", 0.001), ("", None)],
+)
+def test_numbers_as_people_type_them(written, number):
+    assert read_number("steps", written) == number
+
+
+@pytest.mark.parametrize(
+    "settings", [{"tokenizer": "bpe"}, {"tokenizer": "bpe", "block_size": 250}, {"split": "last"}]
+)
+def test_the_plan_is_what_is_built(visitor, settings):
+    order = Order(texts.add_pasted(visitor, PROSE[:2500]), settings=settings | {"seconds": 10})
+    plan, (run,) = orders.preview(visitor, order), orders.place(visitor, order)
+    assert plan.model == run.record.model
+
+
 def test_the_class_is_sent_to_the_real_network(monkeypatch):
     interfaces = {"lo": "127.0.0.1", "docker0": "172.17.0.1", "wlan0": "192.168.1.23"}
     entries = {name: [SimpleNamespace(family=2, address=address)] for name, address in interfaces.items()}
@@ -191,7 +209,7 @@ def test_every_key_in_the_code_has_its_words():
     source = "".join(
         path.read_text("utf-8") for folder in ("nanogpt", "demo") for path in (ROOT / folder).rglob("*.py")
     )
-    keys = {*re.findall(r'\b(?:say|label)\(\s*"([\w.]+)"', source)}
+    keys = {*re.findall(r'\bsay\(\s*"([\w.]+)"', source)}
     keys |= {f"error.{key}" for key in re.findall(r'UserError\(\s*"([\w.]+)"', source)}
     assert len(keys) > 100
     assert not keys - catalogue("en").keys()

@@ -1,13 +1,18 @@
 """Shared mode, through the real server: nobody is in anyone else's work, and limits hold."""
 
 import shutil
-from pathlib import Path
+from contextlib import suppress
+from types import SimpleNamespace
 
+import gradio as gr
 import httpx
 import psutil
 import pytest
 
 from benchmarks.harness import Client, Refused, running_app
+from demo.server.limits import SHARED
+from demo.ui import TABS
+from demo.widgets.form import Form
 from tests.helpers import PROSE, is_gone, wait_until
 
 SECRET = "密"
@@ -25,112 +30,95 @@ def address(tmp_path_factory, trained):
 @pytest.fixture(scope="module")
 def alice(address):
     client = Client(address)
-    client.call(
-        "upload_text", text_upload=[client.upload(f"{SECRET}.txt", PROSE.replace(".", SECRET).encode())]
-    )
-    client.call("show_train")
-    client.call("start_training", setting_steps="20")
-    client.call("follow_training")
-    client.call("show_models")
+    client.act("text", "upload", client.upload(f"{SECRET}.txt", PROSE.replace(".", SECRET).encode()))
+    client.finish("train", "start", length="steps", steps="20")
     assert "Finished" in client.text("train-status")
     return client
 
 
-def test_a_visitor_finds_their_work_after_a_reload(address, alice):
-    again = Client(address, alice.values["identity"])
-    again.call("show_models")
+def offered(client):
+    client.act("generate")
+    return [model for _, model in client.view["generate-model"]["choices"]]
+
+
+def test_a_visitor_finds_their_work_in_a_new_browser_tab(address, alice):
+    again = Client(address, alice.identity)
+    again.act("models")
     assert SECRET in again.text("models-table")
+    assert again.chosen == alice.chosen
 
 
 def test_others_see_only_what_is_built_in_or_published(address, alice):
     bob = Client(address)
-    for endpoint in (
-        "show_text",
-        "show_train",
-        "follow_training",
-        "show_generate",
-        "show_attention",
-        "show_models",
-        "list_runs",
-    ):
-        bob.call(endpoint)
-    assert SECRET not in f"{bob.values}{bob.choices}"
-    assert [model for _, model in bob.choices["generate-model"]] == [
-        "builtin/shakespeare",
-        "builtin/tang",
-        "builtin/copy",
-        "public/0",
-    ]
+    for tab in TABS:
+        bob.act(tab.name, advanced=True, comparing=True)
+    assert SECRET not in str(bob.view)
+    assert [model.split("/")[0] for model in offered(bob)] == ["builtin", "builtin", "builtin", "public"]
 
 
-def test_every_endpoint_checks_who_is_asking(address, alice):
-    """The session is Alice's, so Gradio's own check of menu choices lets her ids through. Ours must not."""
-    thief, model, refusals = Client(address), alice.values["models-model"], set()
-    for endpoint in [
-        name for name, event in thief.endpoints.items() if event["backend_fn"] and event["inputs"]
-    ]:
-        for drawing in ("show_text", "show_train", "show_generate", "show_attention", "show_models"):
-            thief.call(drawing, identity=alice.values["identity"])
-        thief.values |= {
-            name: "" for name, value in thief.values.items() if SECRET in str(value) and value != model
-        }
-        try:
-            thief.call(endpoint, picked=model, identity="b" * 32, train_base=model)
-        except Refused as refusal:
-            refusals |= {endpoint} if "not yours" in str(refusal) else set()
-        assert not [value for value in thief.values.values() if SECRET in str(value) and value != model], (
-            endpoint
-        )
-    assert {
-        "generate",
-        "start_training",
-        "choose_text",
-        "remove_text",
-        "download_model",
-        "delete_model",
-        "rename_model",
-        "save_explorer",
-    } <= refusals
-    alice.call("show_models")
+def test_every_action_checks_who_is_asking(address, alice):
+    """The thief has all of Alice's ids, and lacks only her identity."""
+    ids, refused = alice.chosen, set()
+    state = {"deleting": ids["model"], "removing": ids["text"], "compared": [ids["model"]], "comparing": True}
+    for tab in TABS:
+        form = Form(tab.name)
+        with gr.Blocks():
+            tab.build(form, SimpleNamespace(limits=SHARED))
+        for action in {part.calls for part in form.parts.values()} - {"train_twins"}:
+            thief = Client(address)
+            thief.chosen = dict(ids)
+            value = {"delete": True, "remove": True, "set_shuffle": True, "use_example": 0, "pick_token": 0}
+            with suppress(Refused):
+                thief.act(tab.name, action, value.get(action, ids["model"]), base=ids["model"], **state)
+            if "not yours" in thief.states[tab.name]["refusal"].get("en", ""):
+                refused.add(action)
+            shown = f"{thief.view}{thief.reply['download']}"
+            assert SECRET not in shown.replace(ids["model"], ""), action
+    assert {"generate", "start", "remove", "download", "delete", "rename", "save", "choose_model"} <= refused
+    alice.act("models")
     assert SECRET in alice.text("models-table")
 
 
 @pytest.mark.parametrize(
-    "model", ["own/private", "own/../../private", "own/..", "openai-community/gpt2", "public/1"]
+    "model", ["own/private", "own/../../private", "own/..", "hub/openai-community/gpt2", "public/1"]
 )
 def test_paths_and_hub_names_are_not_models(address, model):
     with pytest.raises(Refused, match="not yours"):
-        Client(address).call("pick_model", picked=model)
+        Client(address).act("models", "choose_model", model)
+
+
+def test_only_the_forms_actions_can_be_called(address):
+    client = Client(address)
+    client.act("models", "build")
+    assert "Shakespeare" in client.text("models-table")
 
 
 @pytest.mark.parametrize("identity", ["", "short", "../" * 10 + "ab"])
 def test_a_guessable_identity_is_refused(address, identity):
     with pytest.raises(Refused, match="Reload"):
-        Client(address, identity).call("show_models")
+        Client(address, identity).act("models")
 
 
 def test_published_models_are_read_only(address):
     client = Client(address)
-    client.call("pick_model", picked="public/0")
-    for endpoint in ("delete_model", "rename_model"):
+    published = offered(client)[-1]
+    client.act("models", "choose_model", published)
+    for action in ("delete", "rename"):
         with pytest.raises(Refused, match="read-only"):
-            client.call(endpoint)
+            client.act("models", action, True, deleting=published)
 
 
-def test_a_link_is_not_fetched_as_an_upload(address):
-    client = Client(address)
-    link = {"path": f"{address}/config", "meta": {"_type": "gradio.FileData"}}
-    with pytest.raises(Refused, match="does not fetch links"):
-        client.call("upload_text", text_upload=[link])
+def test_only_an_uploaded_file_is_taken_as_one(address, prose):
+    with pytest.raises(Refused, match="did not arrive"):
+        Client(address).act("text", "upload", {"size": 1, "paths": [str(prose)]})
 
 
 def test_a_visitors_downloads_do_not_pile_up(address):
-    client, paths = Client(address), []
-    client.call("pick_model", picked="builtin/copy")
+    client, links = Client(address), []
     for _ in range(2):
-        client.call("download_model")
-        paths.append(Path(client.values["download"]["path"]))
-    assert [path.exists() for path in paths] == [False, True]
+        client.act("models", "download")
+        links.append(f"{address}/{client.reply['download']['url']}")
+    assert [httpx.get(link, trust_env=False).is_success for link in links] == [False, True]
 
 
 def test_run_folders_are_not_served(address, tmp_path_factory):
@@ -139,53 +127,51 @@ def test_run_folders_are_not_served(address, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("endpoint", "values", "limit"),
+    ("tab", "action", "fields", "limit"),
     [
-        ("start_training", {"train_length": "custom", "train_seconds": "61"}, "limit here is 60"),
-        ("start_training", {"setting_steps": "1000000"}, "limit here is 60"),
-        ("start_training", {"setting_n_embd": "1024"}, "limit here is 4,000,000"),
-        ("start_training", {"setting_batch_size": "4000"}, "limit here is 500 MB"),
-        ("start_training", {"setting_block_size": "2048"}, "limit here is 256"),
-        ("start_training", {"setting_n_layer": "9", "setting_n_head": "8"}, "72 heads"),
-        ("start_training", {"setting_n_layer": "many"}, "must be a number"),
-        ("generate", {"generate_text": "a" * 2001}, "limit here is 2,000"),
-        ("generate", {"generate_max_new_tokens": 1001}, "1000"),
-        ("paste_text", {"text_paste": "a" * 5_100_000}, "limit here is 5 MB"),
-        ("paste_text", {"text_paste": "", "language": "zh"}, "至少需要"),
+        ("train", "start", {"length": "seconds", "seconds": "61"}, "limit here is 60"),
+        ("train", "start", {"length": "steps", "steps": "1000000"}, "limit here is 60"),
+        ("train", "start", {"settings": {"n_embd": "1024"}}, "limit here is 4,000,000"),
+        ("train", "start", {"settings": {"batch_size": "4000"}}, "limit here is 500 MB"),
+        ("train", "start", {"settings": {"block_size": "2048"}}, "limit here is 256"),
+        ("train", "start", {"settings": {"n_layer": "9", "n_head": "8"}}, "72 heads"),
+        ("train", "start", {"settings": {"n_layer": "many"}}, "Layers must be a number"),
+        ("generate", "generate", {"text": "a" * 2001}, "limit here is 2,000"),
+        ("generate", "generate", {"max_new_tokens": 1001}, "1,000 tokens"),
+        ("generate", None, {"draft": {"to_write": 1001}}, "1,000 tokens"),
+        ("text", "use_pasted", {"paste": "a" * 5_000_001}, "over the limit here, 5 MB"),
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_a_refusal_names_its_limit(address, endpoint, values, limit):
-    client = Client(address)
-    client.call("show_train")
-    client.call("show_generate")
+def test_a_refusal_names_its_limit(address, tab, action, fields, limit):
     with pytest.raises(Refused, match=limit):
-        client.call(endpoint, **values)
+        Client(address).act(tab, action, **fields)
+
+
+def test_a_state_of_another_version_loses_only_what_does_not_fit(address):
+    client = Client(address)
+    client.act("generate", text="mine", temperature="warm", unheard_of=1)
+    assert (client.states["generate"]["text"], client.states["generate"]["temperature"]) == ("mine", 0.8)
 
 
 def test_a_killed_worker_and_a_killed_app(tmp_path):
-    def train_a_little(client):
-        next(_ for _ in client.stream("follow_training") if "tokens/s" in client.text("train-status"))
+    def train_a_little(client, action):
+        client.act("train", action)
+        next(_ for _ in client.follow("train") if "tokens/s" in client.text("train-status"))
 
     # Nothing listens at this proxy, so the app starts only if it goes around it.
-    with running_app(tmp_path / "runs", HTTP_PROXY="http://127.0.0.1:9", http_proxy="http://127.0.0.1:9") as (
-        address,
-        app,
-    ):
-        client = Client(address)
-        client.call("show_train")
-        client.call("start_training")
-        train_a_little(client)
+    proxies = dict.fromkeys(["HTTP_PROXY", "http_proxy"], "http://127.0.0.1:9")
+    with running_app(tmp_path / "runs", **proxies) as (address, app):
+        train_a_little(Client(address), "start")
         app.children()[0].kill()
         client = Client(address)
-        client.call("follow_training")
+        client.finish("train")
         assert "ended from outside" in client.text("train-status")
-        client.call("resume_training")
-        train_a_little(client)
+        train_a_little(client, "resume")
         workers = psutil.Process(app.pid).children()
         app.kill()
         assert wait_until(lambda: all(map(is_gone, workers)))
     with running_app(tmp_path / "runs") as (address, _):
         client = Client(address)
-        client.call("follow_training")
+        client.act("train")
         assert "Stopped and saved" in client.text("train-status")

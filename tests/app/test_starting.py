@@ -16,7 +16,7 @@ from huggingface_hub import HfApi
 from packaging.requirements import Requirement
 
 from benchmarks.harness import Client, Refused, free_port, running_app
-from demo import network
+from demo.server import network
 from nanogpt.support import proxies
 from scripts.deploy import deploy
 from tests.helpers import ROOT
@@ -64,12 +64,10 @@ def address(tmp_path_factory):
 
 def test_a_broken_library_spoils_only_what_needs_it(address):
     client = Client(address)
-    client.call("show_train")
-    client.call("start_training", setting_steps="2")
-    client.call("follow_training")
+    client.finish("train", "start", length="steps", steps="2")
     assert "Finished" in client.text("train-status")
     with pytest.raises(Refused, match=r"no trainers.*pip install"):
-        client.call("start_training", setting_tokenizer="bpe")
+        client.act("train", "start", settings={"tokenizer": "bpe"})
 
 
 @pytest.mark.parametrize("path", ["/", "/config", "/gradio_api/queue/data"])

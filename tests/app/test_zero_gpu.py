@@ -45,9 +45,8 @@ def scheduler():
 
 
 def generate(client):
-    client.call("show_generate")
-    client.call("generate", generate_max_new_tokens=5)
-    return client.text("generate-output")
+    client.finish("generate", "generate", max_new_tokens=5)
+    return len(client.states["generate"]["draft"]["tokens"]) == 5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks")
@@ -68,13 +67,10 @@ def test_a_spent_quota_is_explained_and_the_run_resumes_on_the_gpu(tmp_path, sch
         assert "/startup-report" in scheduler.calls
         client = Client(address)
         client.http.headers["x-ip-token"] = "a.e30.c"
-        client.call("show_train")
-        client.call("start_training", setting_steps="3")
-        client.call("follow_training")
+        client.finish("train", "start", length="steps", steps="3")
         assert "quota" in client.text("train-status")
         scheduler.spent = False
-        client.call("resume_training")
-        client.call("follow_training")
+        client.finish("train", "resume")
         assert "Finished: 3 steps" in client.text("train-status")
         with ThreadPoolExecutor(30) as pool:
             assert all(pool.map(generate, [Client(address) for _ in range(30)]))

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -47,3 +49,33 @@ def upload(page, box, name, content):
     page.locator(f"#{box} input[type=file]").set_input_files(
         {"name": name, "mimeType": "text/plain", "buffer": content}
     )
+
+
+def settled(page):
+    """Wait until every request has been answered."""
+    page.wait_for_selector("body[data-ready]:not([aria-busy])")
+
+
+def refusal(page):
+    return page.locator("p.refusal").locator("visible=true")
+
+
+def written(page):
+    return page.locator("#generate-output .writing")
+
+
+@contextmanager
+def replies_held(page):
+    """Requests made inside reach the server, but their replies arrive only at the end, the last one first."""
+    held = []
+
+    def hold(route):
+        held.append((route, route.fetch()))
+
+    page.route("**/gradio_api/run/predict*", hold)
+    yield
+    page.wait_for_timeout(300)
+    assert held
+    page.route("**/gradio_api/run/predict*", lambda route: route.continue_())
+    for route, response in reversed(held):
+        route.fulfill(response=response)

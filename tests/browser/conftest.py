@@ -1,12 +1,12 @@
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import Error, expect
 
 from benchmarks.browser import chromium
-from benchmarks.harness import running_app
-from nanogpt.runs.folder import Run
+from benchmarks.harness import Client, running_app
 
 NO_BROWSER = "No browser: put Chromium on PATH, or run `playwright install --with-deps chromium`."
 
@@ -54,6 +54,8 @@ def page(browser, address, runs):
     page.wait_for_selector("#text-ids .ids")
     yield page
     context.close()
-    for run in map(Run, runs.glob("[!.]*")):  # a test that failed must not leave the worker busy
-        run.stop_file.touch()
+    client = Client(address)
+    client.finish("train", "stop")  # a test that failed must not leave the worker busy
+    for folder in [*runs.glob("[!.]*"), *runs.glob(".texts")]:
+        shutil.rmtree(folder)
     assert not problems

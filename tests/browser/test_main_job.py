@@ -7,10 +7,20 @@ import nanogpt
 from benchmarks.browser import open_page, open_tab
 from benchmarks.harness import running_app
 from nanogpt.runs.folder import Run
-from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold, upload
+from tests.browser.actions import (
+    choose,
+    expect_plotted,
+    masked,
+    plotted,
+    press,
+    refusal,
+    type_in,
+    unfold,
+    upload,
+)
 from tests.helpers import CHINESE, PROSE, wait_until
 
-NASTY = "<img src=x onerror=alert(1)>${1}"
+NASTY = "<img src=x onerror=alert(1)>${1}%{x}"
 
 
 def test_upload_train_reload_generate_and_look(page, runs):
@@ -21,8 +31,8 @@ def test_upload_train_reload_generate_and_look(page, runs):
 
     press(page, "Next: train on this text →")
     expect(page.locator("#train-text input")).to_have_value(re.compile("故事"))
-    unfold(page, "Advanced")
-    type_in(page, "setting-steps", "100000")
+    page.get_by_label("By steps").check()
+    type_in(page, "train-steps", "100,000")
     expect(page.locator("#train-plan")).to_contain_text("100,000 steps")
     page.get_by_role("button", name="Start training").dblclick()
 
@@ -43,8 +53,6 @@ def test_upload_train_reload_generate_and_look(page, runs):
     assert plotted(page, "train-chart", "layout.xaxis.range") == zoom
 
     page.reload()
-    page.wait_for_selector("#text-ids .ids")
-    open_tab(page, "train")
     reloaded_at = wait_until(last_step)
     wait_until(lambda: last_step() > reloaded_at)
     for _ in range(2):
@@ -84,7 +92,7 @@ def test_another_encoding_can_be_picked(page):
     page.get_by_label("Cut it into subwords too").check()
     expect(page.locator("#text-ids .ids")).to_have_count(2)
     upload(page, "text-upload", "essay.txt", b"%PDF-1.4\n\x00\x01")
-    expect(page.locator(".toast-body")).to_contain_text("its format is PDF")
+    expect(refusal(page)).to_contain_text("its format is PDF")
 
 
 def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path):
@@ -97,20 +105,20 @@ def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path
     expect(page.locator("#models-table")).to_contain_text(NASTY)
 
     unfold(page, "Compare runs")
-    page.locator("#compare-runs .remove-all").click()
+    page.locator("#models-compared .remove-all").click()
     for name in ("onerror", "Copy task"):
-        page.locator("#compare-runs input").click()
+        page.locator("#models-compared input").click()
         page.get_by_role("option", name=name).click()
     page.keyboard.press("Escape")
-    expect(page.locator("#compare-chart .legendtext")).to_have_text([NASTY, "Copy task"])
+    expect(page.locator("#models-curves .legendtext")).to_have_text([NASTY, "Copy task"])
     expect_plotted(
-        page, "compare-chart", "data[0].y", [each.val_loss for each in Run(trained).history().evaluations]
+        page, "models-curves", "data[0].y", [each.val_loss for each in Run(trained).history().evaluations]
     )
-    expect(page.locator("#compare-table")).to_contain_text("Dropout")
+    expect(page.locator("#models-comparison")).to_contain_text("Dropout")
 
     with page.expect_download() as download:
         press(page, "Download")
-    assert re.fullmatch(r"[\w-]+\.safetensors", download.value.suggested_filename)
+    assert download.value.suggested_filename == "img src=x onerror=alert(1)-${1}%{x}.safetensors"
     content = download.value.path().read_bytes()
     assert content == (trained / "model.safetensors").read_bytes()
 
@@ -172,7 +180,6 @@ def test_a_student_joins_on_a_phone(browser, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
         page.reload()
-        page.wait_for_selector("#text-ids .ids")
         open_tab(page, "train")
         expect(page.get_by_label("1 minute")).to_be_checked()
         context.close()

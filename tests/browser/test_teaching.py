@@ -138,10 +138,12 @@ def test_why_the_mask(page):
     open_tab(page, "attention")
     unfold(page, "Why the mask?")
     press(page, "Train the twins")
-    expect(page.locator("#twins-status")).to_contain_text("reads the next character", timeout=90_000)
-    cells = np.array(wait_until(lambda: plotted(page, "twins-unmasked", "data[0].z")))
+    expect(page.locator("#attention-twins_status")).to_contain_text(
+        "reads the next character", timeout=90_000
+    )
+    cells = np.array(wait_until(lambda: plotted(page, "attention-unmasked", "data[0].z")))
     assert np.diagonal(cells, 1).mean() > 0.6
-    honest, cheat = (plotted(page, "twins-curves", f"data[{twin}].y")[-1] for twin in (0, 1))
+    honest, cheat = (plotted(page, "attention-curves", f"data[{twin}].y")[-1] for twin in (0, 1))
     assert cheat < 0.3 < 1.5 < honest
     open_tab(page, "models")
     expect(page.locator("#models-table")).to_contain_text("⚠ no mask")

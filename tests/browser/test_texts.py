@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import open_tab
 from nanogpt.texts.reading import open_text
-from tests.browser.actions import choose, plotted, type_in, unfold, upload
+from tests.browser.actions import choose, plotted, refusal, type_in, unfold, upload
 from tests.helpers import CHINESE, SMALL, finish
 
 
@@ -16,7 +16,7 @@ def test_a_damaged_file_is_kept_until_its_encoding_is_picked(page):
     upload(page, "text-upload", "故事.txt", raw[:500] + raw[501:])
     expect(page.locator("#text-summary")).to_contain_text("The encoding of 故事.txt is unclear")
     open_tab(page, "train")
-    expect(page.locator("#train-plan")).to_contain_text("has not been read yet")
+    expect(refusal(page)).to_contain_text("has not been read yet")
     page.reload()
     open_tab(page, "text")
     likeliest = page.locator(".options button").first
@@ -64,4 +64,4 @@ def test_a_chart_of_runs_on_different_splits_says_so(page, runs):
         finish("names", runs / f"split-{split}", split=split, steps=3, **SMALL)
     open_tab(page, "models")
     unfold(page, "Compare runs")
-    expect(page.locator("#compare-chart")).to_contain_text("Different validation splits")
+    expect(page.locator("#models-curves")).to_contain_text("Different validation splits")

@@ -274,7 +274,7 @@ def test_subword_runs_also_report_loss_per_character(tmp_path, prose):
 
 
 def test_without_the_mask_the_loss_collapses(tmp_path):
-    from demo.twins import SETTINGS
+    from demo.tabs.attention.twins import SETTINGS
 
     assert finish("shakespeare", tmp_path / "run", causal_mask=False, **SETTINGS).val_loss < 0.25
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import nanogpt
-from demo import library, texts
-from demo.jobs import Jobs
-from demo.lab import Lab
-from demo.limits import Limits
-from demo.visitors import Visitor
+from demo.jobs.queue import Jobs
+from demo.server.lab import Lab
+from demo.server.limits import Limits
+from demo.server.visitors import Visitor
+from demo.store import library, texts
 from nanogpt.runs.folder import Run
 from nanogpt.support.device import Machine
 from tests.helpers import SMALL, finish
@@ -63,9 +63,9 @@ def test_a_prepared_text_reads_back_and_trains_as_it_is(name, settings):
 
 
 def test_the_page_finds_everything():
-    lab = Lab(Path("runs").resolve(), False, Limits(), Jobs([], Limits()), Machine("cpu", "float32", 1))
+    lab = Lab(Path("runs").resolve(), False, Limits(), Jobs([], 60, 60), Machine("cpu", "float32", 1))
     owner = Visitor(lab, None, "en")
     names = {entry.name for entry in library.entries(owner) if entry.own}
     assert names == {*EXPECTED, "finished", "unstarted", "uploaded"}
-    assert library.find(owner, library.current(owner)).name == "uploaded"
-    assert texts.open_dataset(owner, texts.current(owner)).text().content == TEXT
+    assert library.find(owner, library.last_chosen(owner)).name == "uploaded"
+    assert texts.open_dataset(owner, texts.last_chosen(owner)).text().content == TEXT

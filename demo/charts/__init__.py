@@ -1,1 +1,0 @@
-"""Plotly figures. They are drawn by static/chart.js."""

@@ -1,0 +1,1 @@
+"""Who is asking, what they may ask for, and what all visitors share."""

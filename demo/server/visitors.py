@@ -1,0 +1,69 @@
+"""Who is asking, and which folder is theirs."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from demo.server.lab import Lab, megabytes
+from nanogpt.support.errors import UserError
+from nanogpt.support.files import read_record, write_record
+from nanogpt.support.messages import LANGUAGES, catalogue, say
+
+
+class Visitor:
+    """On a private machine everyone is the owner. In shared mode, each secret id has its own folder."""
+
+    def __init__(self, lab: Lab, identity: str | None, language: str | None) -> None:
+        self.lab = lab
+        self.language = language if language in LANGUAGES else "en"
+        self.folder = lab.folder
+        if lab.shared:
+            if not re.fullmatch(r"[0-9a-f]{32}", identity or ""):
+                raise UserError("no_identity")
+            # Hashed, so that a folder's name does not give away the key to it.
+            self.folder = lab.visitors_folder / hashlib.sha256(str(identity).encode()).hexdigest()[:32]
+            with suppress(FileNotFoundError):
+                os.utime(self.folder)  # their work is kept from their last visit on
+
+    def say(self, key: str, /, **values: object) -> str:
+        return say(key, self.language, **values)
+
+    def explain(self, error: UserError) -> str:
+        """An error in the page's own words: a setting by its label, and no mention of flags."""
+        values, known = dict(error.values), catalogue(self.language)
+        if "setting" in values:
+            values["setting"] = known.get(f"setting.{values['setting']}", values["setting"])
+        key = f"error.{error.key}"
+        return self.say(f"{key}.page" if f"{key}.page" in known else key, **values)
+
+    def own(self, name: str, inside: str = "") -> Path:
+        """A folder of this visitor's. The name is matched against those that exist, never used as a path."""
+        with suppress(FileNotFoundError):
+            for path in (self.folder / inside).iterdir():
+                if path.name == name and not name.startswith("."):
+                    return path
+        raise UserError("not_yours")
+
+    def reserve(self, more_mb: float) -> None:
+        if self.lab.shared:
+            self.lab.limits.check("visitor_mb", megabytes(self.folder) + more_mb)
+            self.lab.limits.check("total_mb", self.lab.used_mb + more_mb)
+            self.lab.used_mb += more_mb
+
+    def recall(self, what: str) -> str | None:
+        """The text, run or model last chosen, so that a new browser tab opens on it."""
+        chosen = self._choices().get(what)
+        return chosen if isinstance(chosen, str) else None
+
+    def remember(self, **chosen: str) -> None:
+        with suppress(OSError):  # a convenience, which a full disk must not turn into an error
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_record(self.folder / ".choices.json", self._choices() | chosen)
+
+    def _choices(self) -> dict[str, str]:
+        try:
+            return read_record(self.folder / ".choices.json")
+        except (OSError, UserError):
+            return {}

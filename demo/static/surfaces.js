@@ -1,0 +1,92 @@
+// Where results appear: panels of markup and Plotly charts. And files, on their way in and out.
+window.lab ??= {};
+
+(() => {
+  const latest = {}; // Gradio makes a tab's surfaces only when it is first opened
+  const mounted = {};
+
+  lab.show = (id, value) => {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (latest[id] === text) return;
+    latest[id] = text;
+    mounted[id]?.();
+  };
+
+  lab.mount = (id, element, props) => {
+    const pick = (value) => {
+      const { tab, calls } = lab.gradio.layout.parts[id] ?? {};
+      if (calls) lab.act(tab, calls, value);
+    };
+    if (element.closest(".chart-block")) {
+      mounted[id] = chart(element, () => latest[id], pick);
+    } else {
+      mounted[id] = () => {
+        props.value = latest[id] ?? "";
+        element.toggleAttribute("data-blank", !props.value); // so that it leaves no gap
+      };
+      lab.panel(element, pick);
+      takeFiles(element, pick);
+    }
+    mounted[id]();
+  };
+
+  const chart = (element, figure, pick) => {
+    const node = document.createElement("div");
+    node.className = "chart";
+    element.after(node); // outside the template, which Gradio rewrites
+    let drawn = "";
+    const drawLatest = async () => {
+      node.hidden = !figure();
+      if (!figure() || !node.clientWidth) return;
+      await loadPlotly();
+      while (node.matches(":active") && matchMedia("(pointer: fine)").matches || document.querySelector(".dragcover")) {
+        await new Promise(requestAnimationFrame); // redrawing under a drag would undo it
+      }
+      const wanted = [node.clientWidth, document.body.classList.contains("dark"), figure()].join();
+      if (wanted === drawn || !figure() || !node.clientWidth) return;
+      await lab.draw(node, figure());
+      if (!drawn) lab.listenForPicks(node, pick);
+      drawn = wanted;
+    };
+    // One at a time: two overlapping calls to Plotly on one node can loop for ever.
+    let drawing = Promise.resolve();
+    const draw = () => (drawing = drawing.then(drawLatest).catch(console.error));
+    new ResizeObserver(() => requestAnimationFrame(draw)).observe(node);
+    new MutationObserver(draw).observe(document.body, { attributeFilter: ["class"] });
+    return draw;
+  };
+
+  // Loaded when the first chart needs it, so that its 5 MB do not hold up the page.
+  let plotly = null;
+  const loadPlotly = () =>
+    (plotly ??= new Promise((onload, reject) => {
+      const onerror = () => reject((plotly = null));
+      document.head.append(Object.assign(document.createElement("script"), { src: lab.plotlyUrl, onload, onerror }));
+    }));
+
+  // A drop zone is a file input that fills its label, so the browser handles clicks and drops alike.
+  const takeFiles = (element, pick) =>
+    element.addEventListener("change", async ({ target }) => {
+      const files = [...(target.files ?? [])];
+      if (!files.length) return;
+      target.value = ""; // or the same file could not be chosen again
+      const size = files.reduce((sum, file) => sum + file.size, 0);
+      const paths = [];
+      element.classList.add("uploading");
+      try {
+        if (size <= target.dataset.limit) for (const file of files) paths.push((await lab.gradio.upload(file)).path);
+      } catch {
+        paths.length = 0; // the server puts that into words
+      }
+      element.classList.remove("uploading");
+      pick({ size, paths });
+    });
+
+  // On a small screen, what a button brings about may be out of sight.
+  lab.reveal = (id) => {
+    const element = document.getElementById(id);
+    if (element?.getBoundingClientRect().top > innerHeight / 2) element.scrollIntoView({ behavior: "smooth" });
+  };
+
+  lab.save = ({ url, name }) => Object.assign(document.createElement("a"), { href: url, download: name }).click();
+})();

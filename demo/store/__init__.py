@@ -1,0 +1,1 @@
+"""A visitor's texts and models. Only this package turns an id into a path."""

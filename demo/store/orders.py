@@ -1,0 +1,131 @@
+"""From what a visitor asked for to runs in the queue, within the limits."""
+
+import tempfile
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, cast
+
+from demo.server.visitors import Visitor
+from demo.store import library, texts
+from nanogpt.config import DATA_SETTINGS, GPTConfig, TokenizerConfig, TrainConfig, chosen_settings, part_for
+from nanogpt.recipe.cost import step_seconds, training_bytes
+from nanogpt.recipe.presets import make_plan, split_of
+from nanogpt.runs.creation import create_run
+from nanogpt.runs.folder import Run, unused_folder
+from nanogpt.support.device import Machine, pick_device
+from nanogpt.support.errors import UserError
+from nanogpt.texts.dataset import Dataset, TextInfo
+from nanogpt.texts.preparing import write_run_data
+from nanogpt.tokenizer import Tokenizer
+
+TRIED_CHARACTERS = 2_000_000  # a text up to this long is tokenized for the plan, which takes a second at most
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the form says."""
+
+    text_id: str
+    preset: str = "auto"
+    base_id: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an order would train."""
+
+    model: GPTConfig
+    training: TrainConfig
+    seconds: float  # expected
+    data_settings: dict[str, Any]
+    exact: bool  # or made before the text's new tokens are known
+
+
+def preview(visitor: Visitor, order: Order) -> Plan:
+    """Stores nothing, and refuses what is over a limit."""
+    settings, dataset = _settings(visitor, order), texts.open_dataset(visitor, order.text_id)
+    base = library.open_model(visitor, library.find(visitor, order.base_id)) if order.base_id else None
+    wanted = {
+        name: value for name, value in (split_of(order.preset) | settings).items() if name in DATA_SETTINGS
+    }
+    text, exact = _text_for(dataset, wanted, base.lm.tokenizer if base else None)
+
+    machine, limits = visitor.lab.machine, visitor.lab.limits
+    model, training = make_plan(text, machine, order.preset, settings, base.config if base else None)
+    plan = Plan(model, training, _seconds(model, training, machine), dataset.settings | wanted, exact)
+    limits.check_model(model)
+    limits.check("memory_mb", training_bytes(model, training, machine.device) / 1e6)
+    limits.check("seconds", plan.seconds)
+    return plan
+
+
+def place(visitor: Visitor, *orders: Order) -> list[Run]:
+    def make() -> tuple[list[Run], float]:
+        plans = [preview(visitor, order) for order in orders]
+        # The best model, the state (three times its size) and eight half-size snapshots.
+        visitor.reserve(sum(8 * 4 * plan.model.parameters for plan in plans) / 1e6)
+        return [_create(visitor, order) for order in orders], sum(plan.seconds for plan in plans)
+
+    return visitor.lab.jobs.submit(visitor.folder, make)
+
+
+def resume(visitor: Visitor, run: Run) -> None:
+    if run.is_training():
+        raise UserError("run_busy", name=run.record.name)
+    history = run.history()
+    done = history.progress[-1].fraction if history.progress else 0.0
+    seconds = _seconds(run.record.model, run.record.training, visitor.lab.machine) * (1 - done)
+    visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds))
+
+
+def _seconds(model: GPTConfig, training: TrainConfig, machine: Machine) -> float:
+    machine = replace(machine, threads=training.threads, precision=training.precision)
+    step = step_seconds(model, training.batch_size * model.block_size, machine)
+    return training.seconds or step * (training.steps or 0)
+
+
+def _settings(visitor: Visitor, order: Order) -> dict[str, Any]:
+    return chosen_settings(order.settings) | ({"threads": 1} if visitor.lab.shared else {})
+
+
+def _text_for(dataset: Dataset, wanted: dict[str, Any], base: Tokenizer | None) -> tuple[TextInfo, bool]:
+    """The text as the run will have it, and whether that is exact: its tokens decide the model's size."""
+    if not base and dataset.agrees_with(wanted):
+        return dataset.info, True
+    if dataset.info.characters <= TRIED_CHARACTERS:
+        return _tried(dataset.folder, tuple(wanted.items()), cast(Hashable, base)), True
+    tokens = TokenizerConfig(**part_for(TokenizerConfig, wanted))
+    if base:
+        vocabulary = dataset.tokenizer.decode(range(dataset.info.vocab_size))
+        return replace(dataset.info, vocab_size=base.vocab_size + len(base.unknown(vocabulary))), True
+    if tokens.tokenizer == "bpe":
+        return replace(dataset.info, vocab_size=tokens.bpe_size), False
+    return dataset.info, True
+
+
+@lru_cache(maxsize=16)
+def _tried(folder: Path, wanted: tuple[tuple[str, Any], ...], base: Any) -> TextInfo:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return write_run_data(folder, None, None, dict(wanted), base, Path(scratch, "data"))
+
+
+def _create(visitor: Visitor, order: Order) -> Run:
+    dataset = texts.open_dataset(visitor, order.text_id)
+    base = library.find(visitor, order.base_id) if order.base_id else None
+    stem = order.name or texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
+    run = create_run(
+        dataset.folder,
+        unused_folder(visitor.folder, dataset.info.name),
+        pick_device(visitor.lab.machine.device),
+        preset=order.preset,
+        init_from=base.source if base else None,
+        name=library.unused_name(visitor, stem, numbered=True),
+        **_settings(visitor, order),
+    )
+    if base:  # by the name that the visitor knows it by, not its file's
+        run.write_record(replace(run.record, init_from=base.name))
+    return run

@@ -1,0 +1,1 @@
+"""Attention: what each head looks at, for any text."""

@@ -1,0 +1,1 @@
+"""Generate: let a model write, or choose each token with it."""

@@ -1,0 +1,1 @@
+"""Train: pick how long, press Start, and watch the loss fall."""

@@ -1,0 +1,214 @@
+"""The Train tab's state, actions and render."""
+
+from dataclasses import dataclass, field
+
+import gradio as gr
+from markupsafe import Markup
+
+from demo.server.lab import Lab
+from demo.store import library, orders, texts
+from demo.store.orders import Order, Plan
+from demo.tabs.train import settings
+from demo.widgets import markup
+from demo.widgets.form import Form
+from demo.widgets.markup import tag
+from demo.widgets.numbers import read_number
+from demo.widgets.run_status import RunStatus
+from demo.widgets.tab import Page, Tab, TabState, View, menu_of
+from nanogpt.config import DEFAULT_SECONDS, PRESETS
+from nanogpt.figures.losses import loss_chart
+from nanogpt.runs.events import Finished, History
+from nanogpt.runs.verdicts import verdict
+from nanogpt.support.errors import UserError
+
+LENGTHS = (10, 60, 300)  # seconds
+FROM_SCRATCH = "scratch"
+
+
+@dataclass
+class State(TabState):
+    """The form, as it was typed."""
+
+    length: str | None = None  # one of LENGTHS, "seconds" or "steps"; until it is chosen, the preset's way
+    seconds: str = "30"
+    steps: str = ""
+    advanced: bool = False
+    preset: str = "auto"
+    base: str = FROM_SCRATCH
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+class TrainTab(Tab[State]):
+    """A form on the left, and the chosen run on the right."""
+
+    name = "train"
+    state_type = State
+
+    def build(self, form: Form, lab: Lab) -> None:
+        lengths = [str(seconds) for seconds in LENGTHS if seconds <= lab.limits.seconds]
+        with gr.Row(elem_classes="workbench"):
+            with gr.Column(elem_classes="controls"):
+                form.menu("text", "train.text", self.choose_text)
+                form.radio("length", "train.length", "length", [*lengths, "seconds", "steps"])
+                form.textbox("seconds", "setting.seconds", max_lines=1, visible=False)
+                form.textbox("steps", "setting.steps", help="train.steps_help", max_lines=1, visible=False)
+                form.button(self.start, "train.start", variant="primary")
+                with gr.Row():
+                    form.button(self.stop, "stop", interactive=False, min_width=80)
+                    form.button(self.resume, "train.resume", interactive=False, min_width=80)
+                form.panel("plan")
+                with form.fold("advanced", "train.advanced"):
+                    form.menu("preset", "train.preset")
+                    form.menu("base", "train.base")
+                    settings.build(form)
+            with gr.Column(elem_classes="results"):
+                form.panel("refusal")
+                form.panel("status")
+                form.chart("chart")
+                form.panel("samples")
+                form.theory()
+                form.button(self.go_on, "next.generate", elem_classes="onward")
+
+    def start(self, page: Page, state: State) -> None:
+        page.reveal = "status"
+        if page.visitor.lab.jobs.job_of(page.visitor.folder):  # a second click; the render shows what runs
+            return
+        (run,) = orders.place(page.visitor, _order(page, state))
+        page.choose(run=library.id_of(run), model=library.id_of(run))
+
+    def stop(self, page: Page, state: State) -> None:
+        jobs, shown = page.visitor.lab.jobs, _shown_run(page)
+        if jobs.job_of(page.visitor.folder):
+            jobs.cancel(page.visitor.folder)
+        elif shown and shown.active:  # on the command line
+            shown.run.stop_file.touch()
+
+    def resume(self, page: Page, state: State) -> None:
+        shown = _shown_run(page)
+        if shown and not shown.active:
+            orders.resume(page.visitor, shown.run)
+
+    def go_on(self, page: Page, state: State) -> None:
+        if shown := _shown_run(page):
+            page.choose(model=library.id_of(shown.run))
+        page.go("generate")
+
+    def render(self, page: Page, state: State) -> View:
+        shown, job = _shown_run(page), page.visitor.lab.jobs.job_of(page.visitor.folder)
+        busy = bool(job or (shown and shown.active))
+        if busy:
+            page.again_in = shown.pause() if shown and shown.active else 1.0
+        yield "start", {"interactive": not busy}
+        yield "stop", {"interactive": busy}
+        yield "resume", {"interactive": bool(shown and not busy and not shown.history.finished)}
+
+        elsewhere = None
+        if job and job.runs and not (shown and shown.job):  # started in another browser tab, or as twins
+            elsewhere = markup.notice(page.say("train.elsewhere", name=job.runs[0].record.name))
+        if shown:
+            record = shown.run.record
+            yield "status", markup.join([elsewhere, shown.line()])
+            yield (
+                "chart",
+                loss_chart(
+                    record.text, shown.history, page.visitor.language, str(record.created), record.recites
+                ),
+            )
+            yield "samples", _samples(page, shown)
+        else:
+            yield "status", elsewhere or tag("p", "status", page.say("train.empty")) + markup.progress_bar(0)
+        if not page.following:
+            yield from self.render_form(page, state, draw_baselines=shown is None)
+
+    def render_form(self, page: Page, state: State, draw_baselines: bool) -> View:
+        visitor, length = page.visitor, _length(page, state)
+        yield "text", menu_of(page, texts.titles(visitor), page.chosen.text)
+        yield "length", {"value": length}
+        yield "seconds", {"visible": length == "seconds"}
+        yield "steps", {"visible": length == "steps"}
+        if state.advanced:
+            bases = library.titles(
+                visitor, [e for e in library.entries(visitor) if e.ready and not e.needs_download]
+            )
+            yield (
+                "preset",
+                menu_of(page, {name: page.say(f"preset.{name}") for name in PRESETS}, state.preset),
+            )
+            yield "base", menu_of(page, {FROM_SCRATCH: page.say("train.scratch")} | bases, state.base)
+            yield from settings.render(page, state.settings, None)
+        if draw_baselines:
+            yield (
+                "chart",
+                loss_chart(texts.open_dataset(visitor, page.chosen.text).info, History(), visitor.language),
+            )
+            yield "samples", markup.hint(page.say("train.how_to_read"))
+
+        order = _order(page, state)
+        plan = orders.preview(visitor, order)
+        yield "plan", _plan(page, order, plan)
+        yield "steps", {"placeholder": "" if plan.training.seconds else str(plan.training.steps)}
+        if state.advanced:
+            yield from settings.render(page, state.settings, plan)
+
+
+def _shown_run(page: Page) -> RunStatus | None:
+    entry = library.own_run(page.visitor, page.chosen.run)
+    return RunStatus(page.visitor, entry.run) if entry and entry.run else None
+
+
+def _length(page: Page, state: State) -> str:
+    if state.length:
+        return state.length
+    if state.preset != "auto":
+        return "steps"
+    return str(LENGTHS[0] if page.visitor.lab.shared else DEFAULT_SECONDS)  # a class shares the cores
+
+
+def _order(page: Page, state: State) -> Order:
+    chosen, length = settings.read(state.settings), _length(page, state)
+    unit = "steps" if length == "steps" else "seconds"
+    chosen[unit] = read_number(unit, {"steps": state.steps, "seconds": state.seconds}.get(length, length))
+    if chosen[unit] is None and (unit == "seconds" or state.preset == "auto"):
+        raise UserError("no_length", setting=unit)
+    return Order(page.chosen.text, state.preset, None if state.base == FROM_SCRATCH else state.base, chosen)
+
+
+def _plan(page: Page, order: Order, plan: Plan) -> Markup:
+    model, training = plan.model, plan.training
+    words = [
+        page.say(
+            "train.plan" if plan.exact else "train.plan_later", parameters=model.parameters, **vars(model)
+        )
+    ]
+    if order.base_id:
+        words.insert(0, page.say("train.plan_tuned", base=library.find(page.visitor, order.base_id).name))
+    if not training.seconds:
+        words.append(page.say("train.plan_steps", steps=training.steps, seconds=plan.seconds))
+    if card := page.visitor.lab.unused_gpu:
+        words.append(page.say("note.unsupported_gpu", card=card))
+    asked = order.settings.get("block_size", 0)
+    cut = page.say("note.context_cut", asked=asked, block_size=model.block_size)
+    return markup.join(
+        [markup.hint(" ".join(words)), markup.notice(cut) if asked > model.block_size else None]
+    )
+
+
+def _samples(page: Page, shown: RunStatus) -> Markup:
+    history = shown.history
+    judged = None if shown.active else verdict(shown.run.record, history)
+    sentence = (
+        tag("p", "verdict", page.say(f"verdict.{judged}"))
+        if judged
+        else markup.hint(page.say("train.how_to_read"))
+    )
+    kept_step = history.ending.best_step if isinstance(history.ending, Finished) else None
+    # The first, the latest and one between, so that the improvement can be seen at a glance.
+    count = len(history.samples)
+    picked = [history.samples[index] for index in sorted({0, count // 3, count - 1}) if count]
+    cards = []
+    for sample in picked:
+        key = "train.kept_sample" if sample.step == kept_step else "train.sample"
+        cards.append(
+            tag("div", "", tag("small", "", page.say(key, step=sample.step)), markup.writing(sample.text))
+        )
+    return sentence + tag("div", "cards", *cards)

@@ -1,0 +1,37 @@
+"""The top of the page: the name, and in shared mode how to join and how long work is kept."""
+
+import os
+from dataclasses import asdict
+from functools import cache
+
+import segno
+
+from demo.server.visitors import Visitor
+from demo.widgets.markup import hint, tag
+
+
+def masthead(visitor: Visitor) -> str:
+    lab = visitor.lab
+    parts = [tag("h1", "", "nanoGPT Lab"), tag("span", "tagline", visitor.say("tagline"))]
+    if lab.shared:
+        wiped = hint(visitor.say("shared.wiped")) if "SPACE_ID" in os.environ else None
+        terms = tag("div", "popup", hint(visitor.say("shared.limits", **asdict(lab.limits))), wiped)
+        parts.append(
+            tag(
+                "details",
+                "",
+                tag("summary", "", visitor.say("shared.kept", hours=lab.limits.keep_hours)),
+                terms,
+            )
+        )
+    if lab.address:
+        code = tag("img", "", src=_qr_code(lab.address), alt=lab.address)
+        summary = tag("summary", "", visitor.say("shared.join", address=lab.address))
+        parts.append(tag("details", "", summary, tag("div", "popup", code)))
+    parts.append(tag("p", "offline", visitor.say("offline"), role="alert"))  # hidden until it is true
+    return tag("div", "masthead", *parts)
+
+
+@cache
+def _qr_code(address: str) -> str:
+    return segno.make(address).svg_data_uri(scale=10, light="white")
