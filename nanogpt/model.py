@@ -56,10 +56,11 @@ class CausalSelfAttention(nn.Module):
         H, D = config.n_head, config.head_size
 
         # Each token asks a question (query), offers a label (key) and holds a message (value).
-        q, k, v = self.c_attn(x).split(C, dim=2)
-        q = record(f"{name}.q", q.view(B, T, H, D).transpose(1, 2))  # (B, H, T, D)
-        k = record(f"{name}.k", k.view(B, T, H, D).transpose(1, 2))
-        v = record(f"{name}.v", v.view(B, T, H, D).transpose(1, 2))
+        qkv = self.c_attn(x)  # (B, T, 3 * C)
+        q, k, v = qkv.view(B, T, 3, H, D).unbind(dim=2)  # split in three, and each into heads
+        q = record(f"{name}.q", q.transpose(1, 2))  # (B, H, T, D)
+        k = record(f"{name}.k", k.transpose(1, 2))
+        v = record(f"{name}.v", v.transpose(1, 2))
         if cos_sin is not None:
             q = record(f"{name}.q_rotated", rotate(q, cos_sin))
             k = record(f"{name}.k_rotated", rotate(k, cos_sin))
@@ -165,7 +166,7 @@ class Transformer(nn.Module):
         elif config.position == "sinusoidal":
             x = x + record("wpe", self.waves[None, start:end])
         elif config.position == "rotary":
-            cos_sin = self.cos_sin[start:end]
+            cos_sin = torch.view_as_complex(self.cos_sin[start:end])
         x = record("drop", dropout(x, config.dropout if self.training else 0.0))
 
         for block in self.h:

@@ -23,11 +23,11 @@ def rotary_table(length: int, size: int) -> Tensor:
 
 
 def rotate(x: Tensor, cos_sin: Tensor) -> Tensor:
-    """Rotary positions (RoPE): turn each pair of channels by its angle.
+    """Rotary positions (RoPE): turn each pair of channels by its angle, given as cos + i sin.
 
     The product of a turned query and a turned key depends on how far apart they are, not on where.
     """
     # A pair (a, b) becomes (a cos - b sin, a sin + b cos), which is the product (a + ib)(cos + i sin).
     pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-    turned = pairs * torch.view_as_complex(cos_sin)
+    turned = pairs * cos_sin
     return torch.view_as_real(turned).flatten(-2).type_as(x)

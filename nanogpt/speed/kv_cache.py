@@ -17,7 +17,6 @@ class KVCache:
         if layer not in self.layers:
             self.layers[layer] = k.new_empty(B, H, self.block_size, D), v.new_empty(B, H, self.block_size, D)
         keys, values = self.layers[layer]
-        end = self.length + T
-        keys[:, :, self.length : end] = k
-        values[:, :, self.length : end] = v
-        return keys[:, :, :end], values[:, :, :end]
+        keys.narrow(2, self.length, T).copy_(k)  # keys[:, :, length : length + T] = k, but quicker to call
+        values.narrow(2, self.length, T).copy_(v)
+        return keys.narrow(2, 0, self.length + T), values.narrow(2, 0, self.length + T)
