@@ -7,8 +7,8 @@ const [SMALLEST_LABEL, SMALLEST_CELL] = [9, 6.8]; // pixels, as in nanogpt/figur
 const fitSquares = (layout) => {
   const count = layout.meta.square;
   if (layout.width >= 200 * count + 260) return;
-  if (layout.yaxis.title) {
-    delete layout.yaxis.title;
+  if (count === 1) {
+    layout.annotations.pop(); // the title at the side
     layout.margin.l -= 30;
   }
   const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);

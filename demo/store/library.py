@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -71,7 +72,7 @@ def entries(visitor: Visitor) -> list[Entry]:
             entry = _own_entry(folder)
             own.append((entry.run.record.created if entry.run else folder.stat().st_mtime, entry))
     own.sort(key=lambda pair: -pair[0])
-    return [entry for _, entry in own if entry.id not in hidden] + _public_entries(visitor)
+    return [entry for _, entry in own if entry.id not in hidden] + list(_public_entries(visitor))
 
 
 def find(visitor: Visitor, model_id: str | None) -> Entry:
@@ -202,15 +203,14 @@ def public_entry(source: str) -> Entry:
     raise UserError("no_such_model", name=source, builtin=", ".join(builtin.GPT2_MODELS))
 
 
-def _public_entries(visitor: Visitor) -> list[Entry]:
-    lab, found = visitor.lab, []
+def _public_entries(visitor: Visitor) -> Iterator[Entry]:
+    lab = visitor.lab
     for name in builtin.MODELS:
         run = Run(builtin.asset("models", name))
-        found.append(Entry(f"builtin/{name}", visitor.say(f"builtin.{name}"), run.model_file, run))
+        yield Entry(f"builtin/{name}", visitor.say(f"builtin.{name}"), run.model_file, run)
     for source in dict.fromkeys([*lab.published, *([] if lab.shared else builtin.GPT2_MODELS)]):
         with suppress(UserError):  # its owner has deleted it since
-            found.append(public_entry(source))
-    return found
+            yield public_entry(source)
 
 
 def _own_entry(folder: Path) -> Entry:

@@ -72,7 +72,8 @@ def three_steps(seen: Attention, head: Head, language: str = "en") -> Figure:
     axes: dict[str, Any] = {}
     for number, (step, parts) in zip(("", "2", "3"), steps.items(), strict=True):
         traces += [part | {"xaxis": f"x{number}", "yaxis": f"y{number}"} for part in parts]
-        axes |= _axes(seen, number, 340, say(f"chart.step_{step}", language), None)
+        picture = _axes(seen, number, 340, say(f"chart.step_{step}", language), None)
+        axes |= picture | {"annotations": axes.get("annotations", []) + picture["annotations"]}
     return figure(
         traces,
         say("attention.how_to_read_steps", language),
@@ -136,25 +137,38 @@ def _mask(seen: Attention, caption: str) -> list[dict[str, Any]]:
 
 
 def _axes(seen: Attention, number: str, side: int, x_title: str, y_title: str | None) -> dict[str, Any]:
-    """One picture's axes, and the margins that their labels need."""
-    count, labels = len(seen.tokens), [token_label(label) for label in seen.labels]
-    cell = (side - 80) / count
+    """One picture's axes and their titles, and the margins that they need."""
+    labels = [token_label(label) for label in seen.labels]
+    cell, last = (side - 80) / len(labels), len(labels) - 0.5
     size = min(20, max(SMALLEST_LABEL, 0.95 * cell))
     room = label_room(labels, size)
-    both: dict[str, Any] = {"constrain": "domain"}
-    top = token_axis(
-        labels, size, x_title, range=[-0.5, count - 0.5], side="top", constraintoward="left", **both
-    )
-    left = token_axis(labels, size, y_title, range=[count - 0.5, -0.5], constraintoward="top", **both)
-    spacing = {"dtick": math.ceil(SMALLEST_CELL / cell)}
-    alone = y_title is not None  # with its scale beside it, and not underneath
+    ticks = token_axis(labels, size, constrain="domain") | {"dtick": math.ceil(SMALLEST_CELL / cell)}
+    top = {
+        "range": [-0.5, last],
+        "side": "top",
+        "constraintoward": "left",
+        "tickangle": -90 if room > size else 0,
+    }
+    left = {"range": [last, -0.5], "constraintoward": "top", "scaleanchor": f"x{number}"}
+
+    # Not the axes' own titles: to place those, Plotly measures every label on each redraw.
+    title = {
+        "xref": f"x{number} domain",
+        "yref": f"y{number} domain",
+        "showarrow": False,
+        "font": {"size": 16},
+    }
+    titles = [title | {"text": x_title, "x": 0.5, "y": 1, "yanchor": "bottom", "yshift": room + 10}]
+    margin = {"l": room + 10, "r": 4, "t": room + 44, "b": 44}  # one of three has its scale underneath
+    if y_title:
+        titles.append(
+            title
+            | {"text": y_title, "x": 0, "y": 0.5, "xanchor": "right", "xshift": -room - 8, "textangle": -90}
+        )
+        margin |= {"l": room + 40, "r": 50, "b": 4}
     return {
-        "margin": {
-            "l": room + (40 if alone else 10),
-            "r": 50 if alone else 4,
-            "t": room + 44,
-            "b": 4 if alone else 44,
-        },
-        f"xaxis{number}": top | spacing | {"tickangle": -90 if room > size else 0},
-        f"yaxis{number}": left | spacing | {"scaleanchor": f"x{number}"},
+        "margin": margin,
+        "annotations": titles,
+        f"xaxis{number}": ticks | top,
+        f"yaxis{number}": ticks | left,
     }

@@ -27,12 +27,12 @@ def axis(title: str | None = None, **more: Any) -> dict[str, Any]:
     return {"gridcolor": GRID, "zeroline": False, **named, **more}
 
 
-def token_axis(labels: list[str], size: float, title: str | None = None, **more: Any) -> dict[str, Any]:
+def token_axis(labels: list[str], size: float, **more: Any) -> dict[str, Any]:
     """Positions are numbers with names: as categories, the two l's of "hello" would merge."""
     names = {str(place): label for place, label in enumerate(labels)}
     ticks: dict[str, Any] = {"tick0": 0, "dtick": 1, "ticks": "", "tickfont": {"size": size, "color": INK}}
     ticks["ticklabeloverflow"] = "allow"  # or Plotly measures every label on each redraw
-    return axis(title, labelalias=names, showgrid=False, **ticks, **more)
+    return axis(labelalias=names, showgrid=False, **ticks, **more)
 
 
 def figure(

@@ -1,5 +1,6 @@
 """What ships with the package: texts, trained models and translations."""
 
+from functools import cache
 from pathlib import Path
 
 TEXTS = ("shakespeare", "tang", "names", "copy")
@@ -7,6 +8,7 @@ MODELS = ("shakespeare", "tang", "copy")
 GPT2_MODELS = ("distilbert/distilgpt2", "openai-community/gpt2")  # on the Hugging Face Hub
 
 
+@cache
 def asset(*parts: str) -> Path:
     """Assets lie beside the package in a checkout, and inside it in a wheel."""
     package = Path(__file__).resolve().parent.parent
