@@ -33,6 +33,7 @@ window.lab ??= {};
   let sent = null;
   let followed = null; // the request whose stream is shown
   let edits = []; // made since the last request left
+  const drawn = new Set(); // until a tab has been, it has no labels and no values, and stays hidden
   let count = 0;
   let timer = null;
 
@@ -83,12 +84,13 @@ window.lab ??= {};
     store.tab = tab;
     startAfresh(tab);
     lab.showTab(tab);
+    document.body.toggleAttribute("data-undrawn", !drawn.has(tab));
     ask({ tab, link });
   };
 
   lab.selected = (tab) => {
     // Gradio also selects the first tab by itself, while the page loads.
-    if (document.body.dataset.ready && tab !== store.tab) lab.open(tab);
+    if (drawn.size && tab !== store.tab) lab.open(tab);
   };
 
   lab.speak = (language) => {
@@ -97,6 +99,7 @@ window.lab ??= {};
   };
 
   lab.receive = (text) => {
+    if (!text) return;
     const reply = JSON.parse(text);
     const request = [sent, followed].find((each) => each?.number === reply.number);
     if (!request) return; // from a stream that has been overtaken
@@ -113,6 +116,9 @@ window.lab ??= {};
     store.states[request.tab] = reply.state;
     if (answered) edits.forEach((edit) => setField(...edit));
     lab.paint(reply.view, waiting.map((wish) => wish.action), answered ? edits.map(([, path]) => path) : []);
+    drawn.add(request.tab);
+    document.body.toggleAttribute("data-ready", true);
+    document.body.toggleAttribute("data-undrawn", !drawn.has(store.tab));
     if (request.tab === store.tab) showAddress(reply.link);
     save();
 
@@ -145,10 +151,13 @@ window.lab ??= {};
 
   const showAddress = (link) => {
     const address = new URL(location);
+    const isNewTab = ![null, link.tab].includes(address.searchParams.get("tab")); // so that Back returns to the old one
     LINKED.forEach((name) => (name in link ? address.searchParams.set(name, link[name]) : address.searchParams.delete(name)));
-    if (address.search !== location.search) history.replaceState(null, "", address);
+    if (address.search !== location.search) history[isNewTab ? "pushState" : "replaceState"](null, "", address);
     store.query = address.search;
   };
+
+  addEventListener("popstate", () => lab.selected(new URLSearchParams(location.search).get("tab") ?? store.tab));
 
   lab.connect = (parts) => {
     lab.gradio = { ...lab.gradio, ...parts };

@@ -7,10 +7,6 @@ const [SMALLEST_LABEL, SMALLEST_CELL] = [9, 6.8]; // pixels, as in nanogpt/figur
 const fitSquares = (layout) => {
   const count = layout.meta.square;
   if (layout.width >= 200 * count + 260) return;
-  if (count === 1) {
-    layout.annotations.pop(); // the title at the side
-    layout.margin.l -= 30;
-  }
   const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);
   for (const axis of Object.values(layout).filter((part) => part?.labelalias)) {
     const cell = side / Object.keys(axis.labelalias).length;
@@ -51,12 +47,17 @@ lab.draw = (node, json) => {
     icon: { svg: `<svg viewBox="0 0 24 24"><text y="16" font-size="11" font-weight="700">${format.toUpperCase()}</text></svg>` },
     click: () => Plotly.downloadImage(node, { format, filename: "nanogpt-lab", scale: format === "png" ? 2 : 1 }),
   });
-  return Plotly.react(node, figure.data, layout, {
+  // Seeing a <base>, Plotly would refer to its patterns by the page's address, which changes with the view.
+  const base = document.querySelector("base");
+  base?.remove();
+  const drawing = Plotly.react(node, figure.data, layout, {
     displaylogo: false,
     showSendToCloud: false,
     showTips: false,
     modeBarButtons: [[saveAs("png"), saveAs("svg")]],
   });
+  if (base) document.head.prepend(base);
+  return drawing;
 };
 
 // A pick carries the figure's `stamp`, by which the server knows a click on a picture that has since changed.

@@ -37,7 +37,6 @@ window.lab ??= {};
       if (open !== undefined) update(id, { open });
     }
     if (Object.keys(updates).length) lab.gradio.paint();
-    document.body.dataset.ready = true;
   };
 
   lab.showTab = (tab) => {
@@ -75,9 +74,10 @@ window.lab ??= {};
   // On leaving its box, a slider pulls a number back into range.
   document.addEventListener("focusout", (event) => event.target.type === "number" && setTimeout(report, 0, event));
 
-  document.addEventListener("click", ({ target }) => {
+  document.addEventListener("click", ({ target, detail }) => {
     const { tab, calls } = lab.gradio?.layout?.parts[target.closest("button")?.id] ?? {};
-    if (calls) lab.act(tab, calls);
+    const isDoubled = detail > 1 && !target.closest(".repeats"); // a double click is one press
+    if (calls && !isDoubled) lab.act(tab, calls);
   });
 
   // Enter in a box does what the button after it does.

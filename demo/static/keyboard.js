@@ -13,7 +13,8 @@ document.addEventListener(
     if (!row || !lab.arrowStep(event)) return;
     event.preventDefault();
     const choices = [...row.querySelectorAll("button, input")];
-    const next = choices[choices.indexOf(target) + lab.arrowStep(event)];
+    const stride = ["ArrowUp", "ArrowDown"].includes(event.key) ? (row.dataset.columns ?? 1) : 1;
+    const next = choices[choices.indexOf(target) + stride * lab.arrowStep(event)];
     next?.focus();
     next?.click();
   },

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -214,9 +215,17 @@ def _public_entries(visitor: Visitor) -> Iterator[Entry]:
 
 
 def _own_entry(folder: Path) -> Entry:
+    for name in ("run.json", UPLOAD_RECORD):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = (folder / name).stat()
+            return _read_entry(folder, (status.st_mtime_ns, status.st_ino, status.st_size))
+    raise UserError("not_yours")
+
+
+@lru_cache(maxsize=2000)
+def _read_entry(folder: Path, version: object) -> Entry:
+    """Each render lists the models, so a record is read only once for each `version` of its file."""
     entry_id, run = f"own/{folder.name}", Run(folder)
-    if not run.exists() and not (folder / UPLOAD_RECORD).is_file():
-        raise UserError("not_yours")
     try:
         return _run_entry(entry_id, run) if run.exists() else _uploaded_entry(entry_id, folder)
     except UserError as error:

@@ -58,7 +58,10 @@ def titles(visitor: Visitor) -> dict[str, str]:
     for folder in sorted(visitor.folder.glob(".texts/[!.]*/"), key=lambda path: -path.stat().st_mtime):
         try:
             if question := _reading_in(folder).question:
-                title = visitor.say("text.waiting", name=question.values["name"])
+                others = len(list(folder.glob("files/*"))) - 1
+                title = visitor.say(
+                    "text.waiting", name=question.values["name"] + (f" +{others}" if others else "")
+                )
             else:
                 info = Dataset(folder / "data").info
                 title = f"{info.name} · {info.characters:,}"

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import gradio as gr
-import numpy as np
 from markupsafe import Markup
 
 from demo.server.lab import Lab
@@ -145,14 +144,16 @@ class TextTab(Tab[State]):
             return
 
         dataset = texts.open_dataset(visitor, text_id)
-        info, opening = dataset.info, dataset.tokenizer.decode(np.array(dataset.train[:PREVIEW]))
+        info, opening = dataset.info, dataset.opening(PREVIEW)
         yield "encoding", {"value": info.encoding, "visible": bool(texts.originals(visitor, text_id))}
         yield "shuffle", {"value": reading.shuffle, "visible": info.shuffled or not reading.shuffle}
         yield "summary", _summary(page, dataset, opening)
         yield "frequencies", _frequencies(dataset.folder, visitor.language)
 
         sentence = (
-            max(opening[:200].split("\n"), key=len).strip()[:30] if state.sentence is None else state.sentence
+            max("".join(opening)[:200].split("\n"), key=len).strip()[:30]
+            if state.sentence is None
+            else state.sentence
         )
         yield "sentence", {"value": sentence, "visible": True}
         yield "subwords", {"visible": True}
@@ -163,7 +164,7 @@ class TextTab(Tab[State]):
             yield "ids", ids + _cut(page, "text.as_subwords", _subwords_of(dataset.folder), sentence)
 
 
-def _summary(page: Page, dataset: Dataset, opening: str) -> Markup:
+def _summary(page: Page, dataset: Dataset, opening: list[str]) -> Markup:
     info, going_on = dataset.info, None
     if page.visitor.lab.jobs.job_of(page.visitor.folder):
         going_on, page.again_in = markup.notice(page.say("train.going_on")), 2.0
@@ -173,13 +174,15 @@ def _summary(page: Page, dataset: Dataset, opening: str) -> Markup:
         "split": f"{info.train_tokens:,} / {info.val_tokens:,}",
         "encoding": info.encoding,
     }
+    parts = [tag("mark", "", part) if place % 2 else part for place, part in enumerate(opening) if part]
+    marked = page.say("text.marked") if any(opening[1::2]) else ""
     return markup.join(
         [
             going_on,
             markup.tiles((page.say(f"text.{name}"), value) for name, value in figures.items()),
             *map(markup.notice, notes_on(info, page.visitor.language)),
-            tag("div", "writing preview", opening, tabindex=0),
-            markup.hint(page.say("text.frequencies")),
+            tag("div", "writing preview", *parts, tabindex=0),
+            markup.hint(marked + page.say("text.frequencies")),
         ]
     )
 

@@ -43,8 +43,8 @@ def download(name: str, progress: Any = None) -> Files:
     try:
         get_hf_file_metadata(hf_hub_url(name, "config.json"))  # offline, this fails where a download waits
         return _gather(name, fetch)
-    except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError) as error:
-        raise UserError("not_on_hub", name=name) from error
+    except errors.HfHubHTTPError as error:
+        raise UserError("not_on_hub", name=name, status=error.response.status_code) from error
     except UserError:
         raise
     except Exception as error:  # each HTTP library, proxy and mirror fails in its own way

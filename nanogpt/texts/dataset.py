@@ -98,6 +98,16 @@ class Dataset:
         content = Split(train, val, blocks, info.shuffled).content()
         return Text(info.name, content, info.encoding, info.damaged, info.column)
 
+    def opening(self, length: int) -> list[str]:
+        """The first characters of a text of characters, in parts that train and validate in turn."""
+        train, val = (self.tokenizer.decode(tokens[:length]) for tokens in (self.train, self.val))
+        blocks = self._meta.blocks or [(self.info.train_tokens, self.info.characters)]
+        parts = []
+        for part in Split(train, val, blocks, self.info.shuffled).parts():
+            parts.append(part[:length])
+            length -= len(parts[-1])
+        return parts
+
     def _tokens(self, name: str, count: int) -> np.ndarray:
         with blamed_on(self.folder / name):
             tokens = read_tokens(self.folder / name, self.info.vocab_size)

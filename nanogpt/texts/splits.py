@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
@@ -30,12 +31,17 @@ class Split:
     blocks: list[Block]  # where the validation part stood
     shuffled: bool  # whether the lines were shuffled before that
 
-    def content(self) -> str:
-        parts, trained, validated = [], 0, 0
+    def parts(self) -> Iterator[str]:
+        """In the text's own order: training, validation, training and so on."""
+        trained = validated = 0
         for start, stop in self.blocks:
-            parts += [self.train[trained : start - validated], self.val[validated : validated + stop - start]]
+            yield self.train[trained : start - validated]
+            yield self.val[validated : validated + stop - start]
             trained, validated = start - validated, validated + stop - start
-        content = "".join([*parts, self.train[trained:]])
+        yield self.train[trained:]
+
+    def content(self) -> str:
+        content = "".join(self.parts())
         return _shuffle_lines(content, back=True) if self.shuffled else content
 
 
@@ -55,6 +61,8 @@ def _spread_blocks(content: str) -> list[Block]:
     wanted = len(content) * VALIDATION_SHARE
     count = int(min(MOST_BLOCKS, max(1, wanted / SHORTEST_BLOCK)))
     stretch, reach = len(content) / count, int(wanted / 4)
+    if count == 1:  # a text this short will be recited, and is better cut short than cut open
+        return [(_nearest_line_start(content, int(len(content) - wanted), reach), len(content))]
     blocks: list[Block] = []
     taken = stop = 0
     for number in range(count):

@@ -36,6 +36,8 @@ _BYTE_OF = {chr(b): b for b in _PRINTABLE} | {chr(256 + i): b for i, b in enumer
 
 
 class SubwordTokenizer:
+    """A Tokenizer over the `tokenizers` library."""
+
     def __init__(self, bpe: tokenizers.Tokenizer) -> None:
         self.bpe = bpe
         # Someone else's file may tell the library to cut or pad whatever it encodes.

@@ -35,6 +35,22 @@ def test_next_takes_the_pasted_text(page):
     type_in(page, "text-paste", PROSE[:4000])
     press(page, "Next: train on this text →")
     expect(page.locator("#train-text input")).to_have_value("Pasted text · 4,000")
+    open_tab(page, "text")
+    expect(page.locator("#text-summary .preview")).to_have_text(PROSE[:1500])
+    expect(page.locator("#text-summary .preview mark").first).to_be_attached()
+
+
+def test_a_double_click_is_one_press_except_where_presses_add_up(page):
+    unfold(page, "Or paste a text")
+    type_in(page, "text-paste", PROSE[:4000])
+    with replies_held(page):
+        page.get_by_role("button", name="Use this text").dblclick()
+    expect(page.locator("#text-choice input")).to_have_value("Pasted text · 4,000")
+    settled(page)
+    expect(refusal(page)).to_have_count(0)
+    open_tab(page, "generate")
+    page.get_by_role("button", name="One more").dblclick()
+    wait_until(lambda: len(written(page).inner_text()) == len("ROMEO:\n") + 2)
 
 
 def test_each_browser_tab_keeps_its_own_model(page, address):

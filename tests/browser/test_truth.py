@@ -54,6 +54,17 @@ def test_a_long_text_arrives_whole_with_the_tokens_that_the_model_saw(page):
     expect_predicted(page, expected)
 
 
+def test_the_masks_hatching_outlasts_a_change_of_address(page):
+    open_tab(page, "attention")
+    hatched = page.locator("#attention-chart .js-fill")
+    expect(hatched).to_be_attached()
+    open_tab(page, "models")
+    expect(page).to_have_url(re.compile("tab=models"))
+    page.go_back()
+    expect(hatched).to_be_visible()
+    assert hatched.evaluate("path => path.style.fill").startswith('url("#')  # by no address at all
+
+
 def test_a_masked_cell_picks_its_row(page):
     open_tab(page, "attention")
     type_in(page, "attention-text", "abcdefgh")
@@ -77,7 +88,7 @@ def test_a_saved_explorer_says_how_its_model_differs(page, tmp_path):
         press(page, "Save as one HTML file")
     download.value.save_as(tmp_path / "explorer.html")
     page.goto((tmp_path / "explorer.html").as_uri())
-    expect(page.locator("h1")).to_contain_text("Copy task · at step 0 · heads off: 0.1")
+    expect(page.locator("h1")).to_contain_text("Copy task · at step 0 · Layer 0, head 1 switched off")
     expect(page.locator("#reading")).to_contain_text("With heads off")
 
 

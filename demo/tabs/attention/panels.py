@@ -21,7 +21,9 @@ def full_name(page: Page, scene: Scene) -> str:
     if scene.step is not None:
         parts.append(page.say("attention.at_step", step=scene.step))
     if scene.focus.silenced:
-        heads = ", ".join(f"{layer}.{head}" for layer, head in scene.focus.silenced)
+        heads = "; ".join(
+            page.say("attention.head", layer=layer, head=head) for layer, head in scene.focus.silenced
+        )
         parts.append(page.say("attention.heads_off", heads=heads))
     return " · ".join(parts)
 
@@ -56,7 +58,13 @@ def head_grid(page: Page, scene: Scene) -> Markup:
             cells.append(
                 tag("button", "off" if off else "", picture, caption, title=name, aria_label=name, **place)
             )
-    grid = tag("div", "heads", *cells, style=f"grid-template-columns:auto repeat({heads},minmax(0,72px))")
+    grid = tag(
+        "div",
+        "heads",
+        *cells,
+        data_columns=heads,
+        style=f"grid-template-columns:auto repeat({heads},minmax(0,72px))",
+    )
     key = " · ".join(f"{initial} = {word}" for initial, word in sorted(initials.items()))
     return markup.join([markup.hint(page.say("attention.grid")), markup.hint(key) if key else None, grid])
 

@@ -72,8 +72,8 @@ class GenerateTab(ModelTab[State]):
                 form.panel("output")
                 with gr.Row(elem_classes="toolbar"):
                     form.segments("colour", "generate.colour", "colour", ("plain", "probability", "copied"))
-                    form.button(self.step, "generate.step")
-                    form.button(self.undo, "generate.undo")
+                    form.button(self.step, "generate.step", elem_classes="repeats")
+                    form.button(self.undo, "generate.undo", elem_classes="repeats")
                     form.button(self.clear, "generate.clear")
                     form.button(self.send, "generate.send", elem_classes="onward")
                 form.panel("caption")

@@ -70,11 +70,11 @@ class TrainTab(Tab[State]):
                 form.button(self.go_on, "next.generate", elem_classes="onward")
 
     def start(self, page: Page, state: State) -> None:
-        page.reveal = "status"
         if page.visitor.lab.jobs.job_of(page.visitor.folder):  # a second click; the render shows what runs
             return
         (run,) = orders.place(page.visitor, _order(page, state))
         page.choose(run=library.id_of(run), model=library.id_of(run))
+        page.reveal = "status"
 
     def stop(self, page: Page, state: State) -> None:
         jobs, shown = page.visitor.lab.jobs, _shown_run(page)
