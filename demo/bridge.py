@@ -27,6 +27,11 @@ from nanogpt.support.files import adapter
 from nanogpt.support.messages import LANGUAGES
 
 MOST_PAGES = 5000  # whose latest request is known
+NO_MISTAKE = (
+    "fetching",
+    "not_downloaded",
+    "nothing_typed",
+)  # these end a render, but only say what comes next
 
 
 @dataclass
@@ -110,15 +115,15 @@ class Bridge:
                 value = fields.get(part.edits)  # a field inside a field is left to the render
                 view[name]["open" if isinstance(part.component, gr.Accordion) else "value"] = value
 
-        refusals, page.again_in = [state.refusal.get(language)], None
+        refusals, page.again_in = {state.refusal.get(language): "refusal"}, None
         try:
             with _as_user_error():
                 for name, shown in tab.render(page, state):
                     is_control = form.parts[name].kind == "control"
                     view[name] = view.get(name, {}) | shown if is_control else shown
         except UserError as error:
-            refusals.append(page.visitor.explain(error))
-        alerts = [tag("p", "refusal", words, role="alert") for words in dict.fromkeys(refusals) if words]
+            refusals[page.visitor.explain(error)] = "refusal calm" if error.key in NO_MISTAKE else "refusal"
+        alerts = [tag("p", style, words, role="alert") for words, style in refusals.items() if words]
         view["refusal"] = "".join(alerts)
 
         frame = {f"tab-{name}": {"label": page.say(f"tab.{name}")} for name in self.tabs}

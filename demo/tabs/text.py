@@ -175,14 +175,15 @@ def _summary(page: Page, dataset: Dataset, opening: list[str]) -> Markup:
         "encoding": info.encoding,
     }
     parts = [tag("mark", "", part) if place % 2 else part for place, part in enumerate(opening) if part]
-    marked = page.say("text.marked") if any(opening[1::2]) else ""
+    marked = markup.hint(page.say("text.marked")) if any(opening[1::2]) else None
     return markup.join(
         [
             going_on,
             markup.tiles((page.say(f"text.{name}"), value) for name, value in figures.items()),
             *map(markup.notice, notes_on(info, page.visitor.language)),
             tag("div", "writing preview", *parts, tabindex=0),
-            markup.hint(marked + page.say("text.frequencies")),
+            marked,
+            markup.hint(page.say("text.frequencies")),
         ]
     )
 

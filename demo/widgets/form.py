@@ -53,7 +53,10 @@ class Form:
         self._input(name, slider, None, {"label": label, "info": help})
 
     def checkbox(self, name: str, label: str, action: Action | None = None, **look: Any) -> None:
-        self._input(name, gr.Checkbox(container=False, interactive=True, **look), action, {"label": label})
+        box = gr.Checkbox(
+            label="", container=False, interactive=True, **look
+        )  # with None, it never shows one
+        self._input(name, box, action, {"label": label})
 
     def radio(self, name: str, label: str, prefix: str, values: Sequence[str], **look: Any) -> None:
         choices = {value: f"{prefix}.{value}" for value in values}

@@ -70,7 +70,9 @@ def test_one_more_at_the_output_limit(page):
     assert written(page).inner_text() == text
 
 
-def test_the_form_is_refused_in_its_own_words(page):
+@pytest.mark.parametrize("width", [1366, 390])
+def test_the_form_is_refused_in_its_own_words(page, width):
+    page.set_viewport_size({"width": width, "height": 768})
     open_tab(page, "train")
     unfold(page, "Advanced")
     expect(page.locator("#settings")).to_contain_text("Head start")

@@ -10,7 +10,7 @@ from nanogpt.config import SamplingConfig
 from nanogpt.runs.folder import Run
 from nanogpt.sampling import Context, candidates, sample
 from nanogpt.support.builtin import asset
-from tests.browser.actions import choose, expect_plotted, masked, plotted, press, type_in, unfold
+from tests.browser.actions import choose, expect_plotted, masked, plotted, press, settled, type_in, unfold
 from tests.helpers import PROSE, wait_until
 
 COPYING = "\nlumberjack lumberja"
@@ -122,6 +122,8 @@ def test_the_saved_explorer_works_offline_and_keeps_text_as_text(page, tmp_path)
     page.locator('#attention-grid [data-pick="1.2"]').click()
     expect(page.locator("#attention-title")).to_contain_text("Layer 1, head 2")
     expect(page.locator("#attention-chart .xtick")).to_have_text(list(typed))
+    settled(page)
+    page.wait_for_timeout(500)  # the chart is drawn after its title
     on_the_page = np.array(plotted(page, "attention-chart", "data[0].z"), dtype=float)
     page.locator('#attention-grid [data-pick="0.0"]').click()
     with page.expect_download() as download:
