@@ -19,8 +19,8 @@ from nanogpt.config import TokenizerConfig
 from nanogpt.figures.bars import frequency_chart
 from nanogpt.figures.labels import visible
 from nanogpt.figures.style import Figure
-from nanogpt.runs.verdicts import notes_on
 from nanogpt.texts.dataset import Dataset
+from nanogpt.texts.notes import notes_on
 from nanogpt.texts.records import WHOLE_FILE
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known

@@ -69,7 +69,7 @@ def note_unknown(characters: str) -> None:
 
 
 def print_notes(text: "TextInfo") -> None:
-    from nanogpt.runs.verdicts import notes_on
+    from nanogpt.texts.notes import notes_on
 
     for note in notes_on(text):
         warn(note)

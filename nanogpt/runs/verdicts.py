@@ -1,14 +1,12 @@
-"""What a run's curves mean, and what a user should know of its text. Each is the key of a sentence."""
+"""What a run's curves mean, as the key of a sentence."""
 
 from statistics import fmean
 
 from nanogpt.runs.events import Finished, History
 from nanogpt.runs.folder import RunRecord
-from nanogpt.support.messages import say
-from nanogpt.texts.dataset import TextInfo
+from nanogpt.texts.notes import REPEATED
 
 LITTLE_TEXT = 30_000  # tokens
-REPEATED = 0.3  # of the validation split; with more of it trained on, its loss no longer tests anything
 
 
 def verdict(record: RunRecord, history: History) -> str | None:
@@ -44,15 +42,3 @@ def verdict(record: RunRecord, history: History) -> str | None:
         return "improving"
     # A larger model is no help to one that has yet to learn which token follows which.
     return "levelled" if min(losses) < counting.pairs else "stalled"
-
-
-def notes_on(text: TextInfo, language: str = "en") -> list[str]:
-    """What was done to a text on the way in, and what will limit a model of it."""
-    applies = {
-        "damaged": text.damaged,
-        "column": text.column,
-        "shuffled": text.shuffled,
-        "repeated": text.repeated > REPEATED,
-        "tiny": text.tiny,
-    }
-    return [say(f"note.{note}", language, **vars(text)) for note in applies if applies[note]]

@@ -130,7 +130,8 @@ def test_a_sleeping_laptop_pauses_the_clock(tmp_path):
 
 
 def test_help_and_the_core_stay_light():
-    code = "import sys, nanogpt.cli.commands; print('torch' in sys.modules); "
+    code = "import sys, nanogpt.cli.commands, nanogpt.texts.preparing, nanogpt.texts.notes; "
+    code += "print('torch' in sys.modules); "
     code += "import nanogpt.runs.sitting; print('gradio' in sys.modules)"
     assert start("-c", code).communicate()[0].split() == ["False", "False"]
 
