@@ -31,7 +31,7 @@ def build(lab: Lab) -> gr.Blocks:
     ) as blocks:
         with gr.Row(elem_id="top"):
             gr.HTML(
-                js_on_load="lab.mount('masthead', element, props)",
+                js_on_load="lab.mount('masthead', element)",
                 elem_id="masthead",
                 apply_default_css=False,
             )

@@ -12,28 +12,34 @@ window.lab ??= {};
     mounted[id]?.();
   };
 
-  lab.mount = (id, element, props) => {
+  lab.mount = (id, element) => {
     const pick = (value) => {
       const { tab, calls } = lab.gradio.layout.parts[id] ?? {};
       if (calls) lab.act(tab, calls, value);
     };
-    if (element.closest(".chart-block")) {
-      mounted[id] = chart(element, () => latest[id], pick);
-    } else {
-      mounted[id] = () => {
-        props.value = latest[id] ?? "";
-        element.toggleAttribute("data-blank", !props.value); // so that it leaves no gap
-      };
-      lab.panel(element, pick);
-      takeFiles(element, pick);
-    }
+    // A node of our own, beside the template: Gradio resets that whenever it sees fit.
+    const node = document.createElement("div");
+    element.after(node);
+    mounted[id] = (element.closest(".chart-block") ? chart : panel)(node, () => latest[id] ?? "", pick);
     mounted[id]();
   };
 
-  const chart = (element, figure, pick) => {
-    const node = document.createElement("div");
+  const panel = (node, markup, pick) => {
+    node.className = "surface";
+    lab.panel(node, pick);
+    takeFiles(node, pick);
+    return () => {
+      // The keyboard's place and a table's scrolling outlast the new markup.
+      const focused = node.contains(document.activeElement) ? document.activeElement.dataset.pick : undefined;
+      const { scrollTop = 0, scrollLeft = 0 } = node.querySelector(".scroller") ?? {};
+      node.innerHTML = markup();
+      node.querySelector(".scroller")?.scrollTo(scrollLeft, scrollTop);
+      if (focused) node.querySelector(`[data-pick="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+    };
+  };
+
+  const chart = (node, figure, pick) => {
     node.className = "chart";
-    element.after(node); // outside the template, which Gradio rewrites
     let drawn = "";
     const drawLatest = async () => {
       node.hidden = !figure();

@@ -102,7 +102,7 @@ class Form:
         self._surface(name, "chart", action)
 
     def _surface(self, name: str, kind: str, action: Action | None) -> None:
-        script = f"lab.mount('{self.id_of(name)}', element, props)"
+        script = f"lab.mount('{self.id_of(name)}', element)"
         surface = gr.HTML("", js_on_load=script, apply_default_css=False, elem_classes=f"{kind}-block")
         self._add(name, Part(surface, kind, calls=action.__name__ if action else None))
 
