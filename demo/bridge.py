@@ -7,12 +7,11 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from typing import Any, get_type_hints
 
 import gradio as gr
 from plotly.io.json import to_json_plotly
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from demo import links
 from demo.server.lab import Lab
@@ -27,11 +26,8 @@ from nanogpt.support.files import adapter
 from nanogpt.support.messages import LANGUAGES
 
 MOST_PAGES = 5000  # whose latest request is known
-NO_MISTAKE = (
-    "fetching",
-    "not_downloaded",
-    "nothing_typed",
-)  # these end a render, but only say what comes next
+# These end a render as a refusal does, but only say what comes next.
+NO_MISTAKE = ("fetching", "not_downloaded", "nothing_typed")
 
 
 @dataclass
@@ -107,13 +103,7 @@ class Bridge:
 
     def _reply(self, request: Request, page: Page, tab: Tab[Any], state: TabState) -> str:
         form, language, fields = self.forms[tab.name], page.visitor.language, asdict(state)
-        view: dict[str, Any] = {}
-        for name, part in form.parts.items():
-            if not page.following:  # a surface that the render does not reach is blank
-                view[name] = part.labels(language) if part.kind == "control" else ""
-            if part.edits and not page.following:
-                value = fields.get(part.edits)  # a field inside a field is left to the render
-                view[name]["open" if isinstance(part.component, gr.Accordion) else "value"] = value
+        view = {} if page.following else _blank_view(form, fields, language)
 
         refusals, page.again_in = {state.refusal.get(language): "refusal"}, None
         try:
@@ -126,15 +116,14 @@ class Bridge:
         alerts = [tag("p", style, words, role="alert") for words, style in refusals.items() if words]
         view["refusal"] = "".join(alerts)
 
-        frame = {f"tab-{name}": {"label": page.say(f"tab.{name}")} for name in self.tabs}
-        frame |= {"language": {"value": language, "label": page.say("language")}}
+        frame: dict[str, Any] = {f"tab-{name}": {"label": page.say(f"tab.{name}")} for name in self.tabs}
+        frame["language"] = {"value": language, "label": page.say("language")}
+        frame["masthead"] = masthead(page.visitor)
         reply = {
             "number": request.number,
             "state": fields,
             "chosen": asdict(page.chosen),
-            "view": frame
-            | {"masthead": masthead(page.visitor)}
-            | {form.id_of(n): v for n, v in view.items()},
+            "view": frame | {form.id_of(name): shown for name, shown in view.items()},
             "again_in": page.again_in,
             "going": page.going,
             "download": page.download,
@@ -153,15 +142,24 @@ def _state_from(kind: type[TabState], stored: dict[str, Any]) -> TabState:
         return adapter(kind).validate_python({name: stored[name] for name in stored.keys() - misfits})
 
 
+def _blank_view(form: Form, fields: dict[str, Any], language: str) -> dict[str, Any]:
+    """What a render starts from: empty surfaces, and controls with their labels and the state's values."""
+    view: dict[str, Any] = {}
+    for name, part in form.parts.items():
+        view[name] = part.labels(language) if part.kind == "control" else ""
+        if part.edits:
+            value = fields.get(part.edits)  # a field inside a field is left to the render
+            view[name]["open" if isinstance(part.component, gr.Accordion) else "value"] = value
+    return view
+
+
 def _call(action: Action, page: Page, state: TabState, value: Any) -> None:
-    kind = _value_type(action)
-    action(page, state, *([kind.validate_python(value)] if kind else []))
-
-
-@cache
-def _value_type(action: Action) -> TypeAdapter[Any] | None:
-    hint = get_type_hints(action).get("value")
-    return TypeAdapter(hint) if hint else None
+    """An action that takes a value gets it as the type that it declares."""
+    kind = get_type_hints(action).get("value")
+    if kind is None:
+        action(page, state)
+    else:
+        action(page, state, adapter(kind).validate_python(value))
 
 
 @contextmanager
