@@ -71,6 +71,7 @@ class GPTConfig(Settings):
     dropout: float = number(0.0, 0, 0.9)
     bias: bool = switch(False)
     causal_mask: bool = switch(True)
+    without: str = choice("nothing", "nothing", "attention", "residuals")  # see recorder.take_out
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,7 +6,7 @@ Shapes are written with B for the batch, T for the tokens, C for the width, H fo
 layer of its own, other initial weights, and no dropout inside attention. Writing is in sampling.py.
 
 Three arguments are not in the tutorials, and can be read past:
-- `record(name, x)` returns x, unless a caller has brought a recorder to keep or edit it (recorder.py).
+- `record(name, x)` returns x, unless a caller or an experiment wants to keep or edit it (recorder.py).
 - `cache` holds the keys and values of earlier tokens while the model writes.
 - `cos_sin` holds the angles of rotary positions, and is None with any other kind.
 """
@@ -19,7 +19,7 @@ from torch.nn import functional as F
 
 from nanogpt.config import GPTConfig
 from nanogpt.positions import rotary_table, rotate, sinusoids
-from nanogpt.recorder import Record, ignore
+from nanogpt.recorder import Record, ignore, take_out
 from nanogpt.speed.kernels import dropout, fast_attention
 from nanogpt.speed.kv_cache import KVCache
 
@@ -200,7 +200,7 @@ class GPT(nn.Module):
         last_only: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
         """Score every possible next token at each position of idx (B, T); with targets, also the loss."""
-        x = self.transformer(idx, cache, record)
+        x = self.transformer(idx, cache, take_out(self.config.without, record))
         if last_only:  # to write, only the last position's guess is needed
             x = x[:, -1:]
         logits = record("lm_head", self.lm_head(x))  # (B, T, vocab_size)

@@ -4,6 +4,7 @@ A module's output has the module's name in GPT-2: `wte`, `h.0.ln_1`, `h.0.attn`,
 `lm_head`. A value inside one adds a word, as `h.0.attn.q` does. docs/design.md lists them all.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 from torch import Tensor
@@ -51,3 +52,20 @@ def _zeroing(heads: list[int]) -> Edit:
         return y
 
     return edit
+
+
+def take_out(part: str, record: Record) -> Record:
+    """A `record` under which the model lacks its attention or its residuals."""
+    if part == "nothing":
+        return record
+    outputs: dict[str, Tensor] = {}
+
+    def edited(name: str, x: Tensor) -> Tensor:
+        if part == "attention" and name.endswith("attn.heads"):
+            x = x * 0
+        if part == "residuals" and re.fullmatch(r"h\.\d+(\.mid)?", name):
+            x = outputs["last"]  # of attention or of the MLP alone, without the x that it was added to
+        outputs["last"] = x = record(name, x)
+        return x
+
+    return edited

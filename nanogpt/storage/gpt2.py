@@ -96,6 +96,8 @@ def write_gpt2(source: Checkpoint, out: Path) -> None:
         raise UserError("export_positions")
     if not config.causal_mask:
         raise UserError("export_unmasked")
+    if config.without != "nothing":
+        raise UserError("export_without", part=config.without)
     described = PLAIN_GPT2 | {
         "architectures": ["GPT2LMHeadModel"],
         "vocab_size": config.vocab_size,

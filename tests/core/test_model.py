@@ -189,3 +189,19 @@ def test_dropout_zeroes_its_share_and_keeps_the_mean():
 def test_impossible_shapes_are_refused(settings, key):
     with refused(key):
         GPTConfig(**settings)
+
+
+def test_without_attention_a_token_knows_only_itself():
+    model = loud_model(without="attention", position="none")
+    logits, _ = model(torch.tensor([[1, 2, 3, 4], [9, 8, 7, 4]]))
+    torch.testing.assert_close(logits[0, -1], logits[1, -1])
+    assert not torch.allclose(logits[0, 0], logits[1, 0])
+
+
+def test_without_residuals_each_part_replaces_the_vector():
+    model, idx = loud_model(without="residuals", position="none"), torch.tensor([[1, 2, 3]])
+    x = model.transformer.wte(idx)
+    for block in model.transformer.h:
+        x = block.attn(block.ln_1(x), None, None, ignore)
+        x = block.mlp(block.ln_2(x), ignore)
+    torch.testing.assert_close(model(idx)[0], model.lm_head(model.transformer.ln_f(x)), atol=1e-4, rtol=0)
