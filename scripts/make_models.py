@@ -23,6 +23,8 @@ RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 16,
     },
     "tang": {"steps": 2000, "n_layer": 3, "n_embd": 64, "block_size": 64, "batch_size": 16},
+    # The tutorials' own model and recipe, with their batch for a CPU and their steps for a GPU.
+    "classic": {"preset": "tutorial", "steps": 5000},
     # Two heads a layer leave no spare: switch the induction head off, and copying fails.
     "copy": {"steps": 3000, "n_layer": 2, "n_head": 2, "n_embd": 64, "block_size": 64, "batch_size": 16},
 }
@@ -31,9 +33,8 @@ RECIPES: dict[str, dict[str, Any]] = {
 def make(name: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(Path(scratch, name))
-        for event in nanogpt.train(
-            name, run.folder, device="cpu", precision="float32", threads=1, split="last", **RECIPES[name]
-        ):
+        usual: dict[str, Any] = {"device": "cpu", "precision": "float32", "threads": 1, "split": "last"}
+        for event in nanogpt.train(builtin.MODELS[name], run.folder, **usual, **RECIPES[name]):
             if isinstance(event, Finished):
                 print(name, event)
         events = filter(None, map(parse_event, run.log_file.read_bytes().splitlines()))

@@ -35,3 +35,7 @@ def test_the_core_does_not_import_the_page():
 def test_no_tab_imports_another():
     for part, imported in imports_between(3).items():
         assert not (part[:2] == ("demo", "tabs") and any(other[:2] == part[:2] for other in imported))
+
+
+def test_the_assets_stay_small_enough_to_clone_and_deploy():
+    assert sum(path.stat().st_size for path in ROOT.glob("assets/**/*") if path.is_file()) < 40e6

@@ -29,7 +29,7 @@ def find_checkpoint(source: str | Path) -> Checkpoint:
     if _is_run(path):
         raise UserError("no_model_yet", name=path.name)
     raise UserError(
-        "no_such_model", name=str(source), builtin=", ".join(builtin.MODELS + builtin.GPT2_MODELS)
+        "no_such_model", name=str(source), builtin=", ".join([*builtin.MODELS, *builtin.GPT2_MODELS])
     )
 
 

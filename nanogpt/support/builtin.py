@@ -4,7 +4,8 @@ from functools import cache
 from pathlib import Path
 
 TEXTS = ("shakespeare", "tang", "names", "copy")
-MODELS = ("shakespeare", "tang", "copy")
+# Each trained model, with the text that it learned.
+MODELS = {"shakespeare": "shakespeare", "classic": "shakespeare", "tang": "tang", "copy": "copy"}
 GPT2_MODELS = ("distilbert/distilgpt2", "openai-community/gpt2")  # on the Hugging Face Hub
 
 
