@@ -44,8 +44,7 @@ def record_attention(
     for layer, head in silenced:
         if layer not in range(config.n_layer) or head not in range(config.n_head):
             raise UserError("no_such_head", layer=layer, head=head)
-    skipped = max(0, len(tokens) - min(window, config.block_size))
-    shown = list(tokens[skipped:])
+    shown, labels = source.last_tokens(tokens, window)
 
     recorder = Recorder(keep=("attn.scores", "attn.weights"), edits=switch_off(silenced))
     idx = torch.tensor([shown], device=model.device)
@@ -54,14 +53,13 @@ def record_attention(
     best = logits[0].softmax(-1).topk(min(PREDICTIONS, config.vocab_size))
     return Attention(
         tokens=shown,
-        # Three tokens more, in case the window starts inside a character.
-        labels=source.tokenizer.labels(tokens[max(0, skipped - 3) :])[-len(shown) :],
+        labels=labels,
         scores=torch.cat(recorder.by_layer("attn.scores")).cpu().numpy(),
         weights=torch.cat(recorder.by_layer("attn.weights")).cpu().numpy(),
         causal_mask=config.causal_mask,
         predicted=best.indices.cpu().numpy(),
         probabilities=best.values.cpu().numpy(),
         loss=loss.item() if len(shown) > 1 else None,
-        skipped=skipped,
+        skipped=len(tokens) - len(shown),
         unknown=unknown,
     )

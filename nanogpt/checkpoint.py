@@ -1,5 +1,6 @@
 """A model, with all that is needed to use it: its tokenizer, and a little on where it came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nanogpt.model import GPT
@@ -27,3 +28,9 @@ class Checkpoint:
     model: GPT
     tokenizer: Tokenizer
     info: ModelInfo = field(default_factory=ModelInfo)
+
+    def last_tokens(self, tokens: Sequence[int], window: int) -> tuple[list[int], list[str]]:
+        """As many as both the window and the model's context hold, with a label for each."""
+        count = min(len(tokens), window, self.model.config.block_size)
+        # Three tokens more, in case the window starts inside a character.
+        return list(tokens[-count:]), self.tokenizer.labels(tokens[-count - 3 :])[-count:]

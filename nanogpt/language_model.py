@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from nanogpt.analysis.evaluation import estimate_loss
+from nanogpt.analysis.trace import Trace, record_trace
 from nanogpt.attention import WINDOW, Attention, Head, record_attention
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.config import SamplingConfig, SplitConfig
@@ -103,6 +104,12 @@ class LanguageModel(Checkpoint):
         prompt = self.read(text)
         prompt.require_known()
         return record_attention(self, prompt.tokens, tuple(silenced), window, prompt.unknown)
+
+    def trace(self, text: str, window: int = WINDOW) -> Trace:
+        """Every value of the forward pass on the end of a text, by name: `trace(text)["h.0.mlp"]`."""
+        prompt = self.read(text)
+        prompt.require_known()
+        return record_trace(self, prompt.tokens, window, prompt.unknown)
 
     def evaluate(self, text: TextSource, encoding: str | None = None, column: str | None = None) -> Score:
         with explained():

@@ -49,6 +49,37 @@ def test_a_tiny_gpt2_agrees_with_transformers(tiny_gpt2):
     assert_agree(nanogpt.load(tiny_gpt2), from_pretrained(tiny_gpt2), TEXT)
 
 
+def test_the_trace_agrees_with_transformers(tiny_gpt2):
+    trace, theirs, outputs = nanogpt.load(tiny_gpt2).trace(TEXT), from_pretrained(tiny_gpt2).eval(), {}
+    for name, module in theirs.named_modules():
+        module.register_forward_hook(
+            lambda _, inputs, output, name=name: outputs.update(
+                {
+                    name.removeprefix("transformer."): (
+                        inputs,
+                        output if isinstance(output, tuple) else (output,),
+                    )
+                }
+            )
+        )
+    with torch.no_grad():
+        theirs(torch.tensor([trace.tokens]), output_attentions=True)
+
+    expected = {name: outputs[name][1][0][0] for name in trace.keys() & outputs.keys()}
+    for block in ("h.0", "h.1"):
+        qkv = outputs[f"{block}.attn.c_attn"][1][0][0].view(-1, 3, 2, 8).permute(1, 2, 0, 3)
+        expected |= {f"{block}.attn.{name}": values for name, values in zip("qkv", qkv, strict=True)}
+        expected[f"{block}.attn.scores"] = qkv[0] @ qkv[1].mT / 8**0.5
+        expected[f"{block}.attn.weights"] = outputs[f"{block}.attn"][1][1][0]
+        merged = expected[f"{block}.attn.merged"] = outputs[f"{block}.attn.c_proj"][0][0][0]
+        expected[f"{block}.attn.heads"] = merged.view(-1, 2, 8).transpose(0, 1)
+        expected[f"{block}.mid"] = outputs[f"{block}.ln_2"][0][0][0]
+        expected[f"{block}.mlp.gelu"] = outputs[f"{block}.mlp.act"][1][0][0]
+    assert trace.keys() - expected.keys() == {"h.0.attn.masked", "h.1.attn.masked"}
+    for name, values in expected.items():
+        np.testing.assert_allclose(trace[name], values, atol=1e-4, err_msg=name)
+
+
 def edit(path, **changes):
     stored = json.loads(path.read_bytes()) | changes
     path.write_text(json.dumps({key: value for key, value in stored.items() if value is not ...}))
@@ -151,6 +182,7 @@ def test_an_export_loads_in_transformers_and_back(tmp_path, tokenizer, shape):
         ({"architecture": "modern"}, "export_modern"),
         ({"position": "rotary"}, "export_positions"),
         ({"causal_mask": False}, "export_unmasked"),
+        ({"without": "residuals"}, "export_without"),
     ],
 )
 def test_what_gpt2_cannot_hold_is_refused(tmp_path, shape, key):

@@ -1,0 +1,50 @@
+"""Where in a text the neurons of the MLPs fire most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from nanogpt.model import GPT
+from nanogpt.recorder import Recorder
+
+PASSAGES = 7
+PASSAGE_TOKENS = 32
+WORK = 1.2e10  # tokens read, times parameters: about half a second
+FEWEST_TOKENS, MOST_TOKENS = 1024, 32_768
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Windows from all over a text, and which of them each neuron likes best."""
+
+    windows: np.ndarray  # [window, position]
+    favourites: np.ndarray  # [layer, neuron, rank]
+
+
+def survey(model: GPT, tokens: np.ndarray) -> Survey:
+    config = model.config
+    size = min(PASSAGE_TOKENS, config.block_size, len(tokens))
+    affordable = int(np.clip(WORK / config.parameters, FEWEST_TOKENS, MOST_TOKENS))
+    count = min(affordable, len(tokens)) // size
+    starts = np.linspace(0, len(tokens) - size, count).astype(int)
+    windows = tokens[starts[:, None] + np.arange(size)].astype(np.int64)
+
+    batches = np.array_split(windows, max(1, count // 16))
+    peaks = torch.cat([_activations(model, batch).amax(dim=2) for batch in batches], dim=1)
+    best = peaks.topk(min(PASSAGES, count), dim=1).indices  # (layer, rank, neuron)
+    return Survey(windows, best.mT.cpu().numpy())
+
+
+def favourite_passages(model: GPT, found: Survey, layer: int, neuron: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their tokens, and the neuron's output on each: both [passage, position]."""
+    passages = found.windows[found.favourites[layer, neuron]]
+    return passages, _activations(model, passages)[layer, :, :, neuron].cpu().numpy()
+
+
+@torch.inference_mode()
+def _activations(model: GPT, windows: np.ndarray) -> torch.Tensor:
+    """After GELU: (layer, window, position, neuron)."""
+    recorder = Recorder(keep=("mlp.gelu",))
+    model(torch.from_numpy(windows).to(model.device), record=recorder, last_only=True)
+    return torch.stack(recorder.by_layer("mlp.gelu"))
