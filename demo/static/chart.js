@@ -3,25 +3,45 @@ window.lab ??= {};
 
 const [SMALLEST_LABEL, SMALLEST_CELL] = [9, 6.8]; // pixels, as in nanogpt/figures/heatmaps.py
 
-// On a narrow screen, square pictures stack and shrink, and label as many tokens as can be read.
+// As many of an axis's tokens are labelled as can be read in this many pixels.
+const fitLabels = (axis, length) => {
+  if (!axis?.labelalias) return;
+  const cell = length / Object.keys(axis.labelalias).length;
+  axis.tickfont.size = Math.max(SMALLEST_LABEL, Math.min(axis.tickfont.size, cell));
+  axis.dtick = Math.ceil(SMALLEST_CELL / cell);
+};
+
+// On a narrow screen, square pictures stack and shrink.
 const fitSquares = (layout) => {
   const count = layout.meta.square;
   if (layout.width >= 200 * count + 260) return;
   const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);
-  for (const axis of Object.values(layout).filter((part) => part?.labelalias)) {
-    const cell = side / Object.keys(axis.labelalias).length;
-    axis.tickfont.size = Math.max(SMALLEST_LABEL, Math.min(axis.tickfont.size, cell));
-    axis.dtick = Math.ceil(SMALLEST_CELL / cell);
-  }
+  for (const axis of Object.values(layout)) fitLabels(axis, side);
   if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
   layout.height = (side + layout.margin.t) * count + layout.margin.b;
 };
 
 // And there are fewer bars, not smaller ones.
 const fitBars = ({ data, layout }) => {
-  const room = Math.floor((layout.width - 60) / (layout.meta.bar_width ?? 1.2 * layout.xaxis.tickfont.size));
+  const room = Math.floor((layout.width - 60) / layout.meta.bar_width);
   if (room >= Object.keys(layout.xaxis.labelalias).length) return;
   for (const trace of data) trace.y = trace.y.filter((_, place) => (trace.x?.[place] ?? place) < room);
+};
+
+// And a stack keeps all of its numbers, under smaller words.
+const fitStack = ({ data, layout }) => {
+  const length = layout.width - layout.margin.l - layout.margin.r;
+  for (const [name, axis] of Object.entries(layout)) {
+    if (!name.startsWith("xaxis") || !axis.labelalias) continue;
+    const labels = Object.values(axis.labelalias);
+    const letters = axis.tickangle ? 1 : Math.max(...labels.map((label) => label.replace(/&.*?;/g, "&").length));
+    fitLabels(axis, length / Math.max(1, 0.6 * letters));
+    if (labels.length < 8) axis.dtick = 1;
+  }
+  for (const { meta, textfont, z } of data) {
+    if (meta?.ems) textfont.size = Math.max(SMALLEST_LABEL - 1, Math.min(textfont.size, (length / z[0].length - 4) / meta.ems));
+  }
+  if (layout.width < 460) for (const title of layout.annotations) title.font.size = 12;
 };
 
 lab.draw = (node, json) => {
@@ -31,7 +51,8 @@ lab.draw = (node, json) => {
   const { layout } = figure;
   layout.width = node.clientWidth;
   if (layout.meta.square) fitSquares(layout);
-  else if (layout.xaxis?.labelalias) fitBars(figure);
+  if (layout.meta.bar_width) fitBars(figure);
+  if (layout.meta.stack) fitStack(figure);
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // a swipe scrolls the page
   // A live chart keeps the user's zoom for as long as it shows the same run.
   if (layout.meta.keep_zoom && layout.meta.keep_zoom === node.layout?.meta.keep_zoom) {
@@ -65,7 +86,7 @@ lab.listenForPicks = (node, pick) => {
   const picked = (value) => pick({ value, stamp: node.layout.meta.stamp });
   if (node.layout.meta.pick === "customdata") {
     node.on("plotly_click", ({ points }) => picked(points[0].customdata));
-    lab.pickBarsByKey(node, picked);
+    if (node.data[0].type === "bar") lab.pickBarsByKey(node, picked);
   } else if (node.layout.meta.pick === "row") {
     // By where the click fell, since Plotly reports none on a masked cell.
     const pickRow = ({ clientX, clientY }) => {

@@ -26,6 +26,7 @@ def frequency_chart(dataset: Dataset, language: str = "en") -> Figure:
     return figure(
         [{"type": "bar", "y": shares, "marker": {"color": ACCENT}, "hovertemplate": HOVER}],
         say("text.frequencies", language),
+        meta={"bar_width": 18},
         height=170,
         **_token_layout(dataset.tokenizer, ids, size=15),
         yaxis=axis(tickformat=".0%", fixedrange=True),

@@ -10,26 +10,13 @@ from PIL import Image
 
 from nanogpt.attention import Attention, Head
 from nanogpt.figures.labels import label_room, token_label
-from nanogpt.figures.style import (
-    ACCENT,
-    CUT,
-    DEEP,
-    FAINT,
-    MARK,
-    MUTED,
-    NEGATIVE,
-    PAPER,
-    Figure,
-    figure,
-    token_axis,
-)
+from nanogpt.figures.style import CUT, MARK, MUTED, PAPER, RAMP, SIGNED, Figure, figure, token_axis
 from nanogpt.support.messages import say
 
 THUMBNAIL = 32  # pixels a side, at most
 SMALLEST_LABEL, SMALLEST_CELL = 9, 6.8  # pixels; of smaller cells, only every second or third is labelled
 
-_WEIGHTS = {"colorscale": [[0, FAINT], [0.5, ACCENT], [1, DEEP]], "zmin": 0, "zmax": 1}
-_SIGNED = [[0, NEGATIVE], [0.5, FAINT], [1, ACCENT]]
+_WEIGHTS = {"colorscale": RAMP, "zmin": 0, "zmax": 1}
 _SCALE = {"thickness": 10, "outlinewidth": 0, "xpad": 4}
 _UNDERNEATH = _SCALE | {"orientation": "h", "len": 0.3, "y": 0, "yanchor": "top", "ypad": 4, "tickangle": 0}
 
@@ -56,7 +43,7 @@ def three_steps(seen: Attention, head: Head, language: str = "en") -> Figure:
     """The scores, the scores under the mask, and their softmax."""
     scores = seen.scores[head]
     reach = float(np.abs(scores).max())
-    signed = {"colorscale": _SIGNED, "zmin": -reach, "zmax": reach}
+    signed = {"colorscale": SIGNED, "zmin": -reach, "zmax": reach}
     raw = _cells(scores, "score", language) | signed | {"colorbar": _UNDERNEATH | {"x": 0.3, "len": 0.45}}
     masked = _cells(_masked(seen, scores), "score", language) | signed | {"showscale": False}
     weights = _cells(_masked(seen, seen.weights[head]), "weight", language) | _WEIGHTS

@@ -1,6 +1,6 @@
 """Loss curves. Losses are drawn per character, so that runs with different tokens compare fairly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle, pairwise
 from typing import Any
 
@@ -15,21 +15,17 @@ from nanogpt.texts.dataset import TextInfo
 
 MOST_POINTS = 300
 COLOURS = (ACCENT, "#ea580c", "#0d9488", "#db2777", "#ca8a04", MUTED)
+RATE = "#0d9488"
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
 
 
 def loss_chart(
     text: TextInfo, history: History, language: str = "en", key: str = "", recites: bool = False
 ) -> Figure:
-    """One run, over the losses that need no network. The zoom is kept for as long as `key` is."""
+    """One run over the losses that need no network, and its learning rate. The zoom lasts as `key` does."""
     scale = text.tokens_per_character
-    steps, losses = _thinned(
-        [p.step for p in history.progress], [p.train_loss * scale for p in history.progress]
-    )
     traces = [
-        _curve(
-            say("chart.train", language), steps, losses, mode="lines", line={"color": MUTED, "width": 1.5}
-        ),
+        _training(say("chart.train", language), text, history, {"color": MUTED, "width": 1.5}),
         _validation(say("chart.validation", language), text, history, "step", ACCENT, "circle"),
     ]
     if history.evaluations:
@@ -43,6 +39,7 @@ def loss_chart(
         traces.append(
             _curve(say("chart.best", language), [step], [loss * scale], mode="markers", marker=star)
         )
+    traces.append(_learning_rate(say("setting.learning_rate", language), history))
 
     levels = {name: loss * scale for name, loss in vars(text.baselines).items()}
     if history.evaluations and history.evaluations[0].val_loss < text.baselines.pairs:
@@ -51,17 +48,25 @@ def loss_chart(
         language, levels, history.evaluations[-1].val_loss * scale if history.finished else 0
     )
     empty = not history.evaluations
+    under = {"xref": "paper", "yref": "paper", "x": 1, "y": 0.15, "xanchor": "right", "yanchor": "bottom"}
+    under |= {"text": say("setting.learning_rate", language), "font": {"color": RATE}, "showarrow": False}
     return figure(
         traces,
         say("train.how_to_read", language),
-        height=350,
+        height=400,
         meta={"keep_zoom": key},
         showlegend=True,
         shapes=lines,
-        annotations=notes,
-        xaxis=axis(say("axis.step", language), showgrid=False, **({"range": [0, 100]} if empty else {})),
+        annotations=[*notes, under],
+        xaxis=axis(
+            say("axis.step", language), anchor="y2", showgrid=False, **({"range": [0, 100]} if empty else {})
+        ),
+        yaxis2=axis(
+            domain=[0, 0.15], rangemode="tozero", nticks=3, showticklabels=not empty, fixedrange=True
+        ),
         yaxis=axis(
             say("chart.loss", language),
+            domain=[0.22, 1],
             showgrid=False,
             **({"range": [0, 1.1 * levels["guessing"]]} if empty else {}),
         ),
@@ -83,7 +88,7 @@ def _baselines(language: str, levels: dict[str, float], final: float) -> tuple[l
 
 
 def comparison_chart(
-    runs: Sequence[tuple[str, RunRecord, History]], by: str = "step", language: str = "en", height: int = 380
+    runs: Sequence[tuple[str, RunRecord, History]], by: str = "step", language: str = "en"
 ) -> Figure:
     """The validation curves of named runs, against steps or seconds."""
     styles = zip(cycle(COLOURS), cycle(SYMBOLS))
@@ -102,11 +107,58 @@ def comparison_chart(
         traces,
         say("chart.validation", language),
         annotations=[corner | {"text": say(caveat, language), "bordercolor": MARK}] if caveat else [],
-        height=height,
+        height=380,
         showlegend=True,
         xaxis=axis(say(f"axis.{by}", language)),
         yaxis=axis(say("chart.validation_loss", language)),
     )
+
+
+def twins_chart(
+    text: TextInfo, twins: Sequence[tuple[str, RunRecord, History]], language: str = "en"
+) -> Figure:
+    """Validation in full and training dotted, over what the character before would give alone."""
+    traces = []
+    for (name, record, history), colour, symbol in zip(twins, COLOURS, SYMBOLS, strict=False):
+        dotted = {"color": colour, "width": 1.5, "dash": "dot"}
+        traces.append(_validation(name, record.text, history, "step", colour, symbol))
+        traces.append(_training(name, record.text, history, dotted) | {"showlegend": False})
+    pairs = text.baselines.pairs * text.tokens_per_character
+    lines, notes = _baselines(language, {"pairs": pairs}, final=0)
+    guessing = text.baselines.guessing * text.tokens_per_character
+    empty = not any(history.evaluations for _, _, history in twins)
+    return figure(
+        traces,
+        say("chart.validation", language),
+        height=370,
+        showlegend=True,
+        shapes=lines,
+        annotations=notes,
+        xaxis=axis(say("axis.step", language), showgrid=False, **({"range": [0, 100]} if empty else {})),
+        yaxis=axis(
+            say("chart.loss", language),
+            showgrid=False,
+            **({"range": [0, guessing]} if empty else {"rangemode": "tozero"}),
+        ),
+    )
+
+
+def _training(name: str, text: TextInfo, history: History, line: dict[str, Any]) -> dict[str, Any]:
+    steps = [progress.step for progress in history.progress]
+    losses = [progress.train_loss * text.tokens_per_character for progress in history.progress]
+    return _curve(name, *_thinned(steps, losses), mode="lines", line=line)
+
+
+def _learning_rate(name: str, history: History) -> dict[str, Any]:
+    steps = [progress.step for progress in history.progress]
+    rates = [progress.learning_rate for progress in history.progress]
+    look: dict[str, Any] = {
+        "mode": "lines",
+        "line": {"color": RATE, "width": 2},
+        "showlegend": False,
+        "yaxis": "y2",
+    }
+    return _curve(name, *_thinned(steps, rates), hovertemplate="%{x:,}: %{y:.3~g}", **look)
 
 
 def _validation(
@@ -125,7 +177,11 @@ def _curve(name: str, x: list[float], y: list[float], **style: Any) -> dict[str,
 def _thinned(x: Sequence[float], y: Sequence[float]) -> tuple[list[float], list[float]]:
     """Average neighbours, so that a run of any length is a bounded number of points."""
     if len(x) <= MOST_POINTS:
-        return list(x), [round(value, 4) for value in y]
+        return list(x), _short(y)
     starts = np.linspace(0, len(x), MOST_POINTS + 1).astype(int)
     means = np.add.reduceat(np.array(y), starts[:-1]) / np.diff(starts)
-    return [x[end - 1] for end in starts[1:]], means.round(4).tolist()
+    return [x[end - 1] for end in starts[1:]], _short(means)
+
+
+def _short(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]

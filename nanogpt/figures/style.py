@@ -19,6 +19,8 @@ DARK = {
     CUT: "#4b5563",
     NEGATIVE: "#fb923c",
 }
+RAMP = [[0, FAINT], [0.5, ACCENT], [1, DEEP]]  # for amounts from 0 up
+SIGNED = [[0, NEGATIVE], [0.5, FAINT], [1, ACCENT]]
 FONT = "system-ui, 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
 
