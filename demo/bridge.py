@@ -87,9 +87,9 @@ class Bridge:
             visitor, tab = Visitor(self.lab, request.identity, request.language), self.tabs[request.tab]
         except (ValueError, KeyError) as error:  # our own page sends nothing of the kind
             raise gr.Error(str(UserError("no_identity")), print_exception=False) from error
-        chosen = request.chosen or Chosen(
-            texts.last_chosen(visitor), library.last_chosen(visitor), visitor.recall("run")
-        )
+        chosen = request.chosen or _last_chosen(visitor)
+        if chosen.by_default:
+            chosen.model = tab.default_model
         return request, Page(visitor, chosen), tab, _state_from(tab.state_type, request.state)
 
     @contextmanager
@@ -131,6 +131,11 @@ class Bridge:
             "link": links.to(page, tab, state),
         }
         return to_json_plotly(reply)
+
+
+def _last_chosen(visitor: Visitor) -> Chosen:
+    model = library.last_chosen(visitor)
+    return Chosen(texts.last_chosen(visitor), model or "", visitor.recall("run"), by_default=not model)
 
 
 def _state_from(kind: type[TabState], stored: dict[str, Any]) -> TabState:

@@ -19,7 +19,7 @@ def to(page: Page, tab: Tab[Any], state: TabState) -> dict[str, str]:
 def follow(link: dict[str, str], page: Page, tab: Tab[Any], state: TabState) -> None:
     """What the link names but is not here stays chosen, so that the tab says so."""
     if name := link.get("model"):
-        page.chosen.model = name
+        page.chosen.model, page.chosen.by_default = name, False
         for kind in ("hub", "own", "builtin"):
             with suppress(UserError):
                 page.chosen.model = library.find(page.visitor, f"{kind}/{name}").id

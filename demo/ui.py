@@ -10,7 +10,9 @@ from demo.bridge import Bridge
 from demo.server.lab import Lab
 from demo.store.downloads import KEPT_SECONDS
 from demo.tabs.attention.tab import AttentionTab
+from demo.tabs.experiments.tab import ExperimentsTab
 from demo.tabs.generate.tab import GenerateTab
+from demo.tabs.inside.tab import InsideTab
 from demo.tabs.models.tab import ModelsTab
 from demo.tabs.text import TextTab
 from demo.tabs.train.tab import TrainTab
@@ -19,7 +21,15 @@ from demo.widgets.static import PLOTLY_JS, STATIC
 from demo.widgets.tab import Tab
 from nanogpt.support.messages import LANGUAGES, say
 
-TABS: list[Tab[Any]] = [TextTab(), TrainTab(), GenerateTab(), AttentionTab(), ModelsTab()]
+TABS: list[Tab[Any]] = [
+    TextTab(),
+    TrainTab(),
+    GenerateTab(),
+    AttentionTab(),
+    InsideTab(),
+    ExperimentsTab(),
+    ModelsTab(),
+]
 SCRIPTS = ("chart.js", "keyboard.js", "bridge.js", "surfaces.js", "controls.js")
 
 

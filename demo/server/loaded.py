@@ -2,12 +2,15 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from torch import Tensor
 
 import nanogpt
+from nanogpt.analysis.trace import record_trace
 from nanogpt.attention import HeadLabel, label_heads, record_attention
 from nanogpt.language_model import LanguageModel
 from nanogpt.speed.cpu import use_threads
@@ -15,6 +18,9 @@ from nanogpt.support.device import usable_cores
 
 MOST_MODELS = 48
 MOST_PARAMETERS = 150_000_000
+MOST_ANSWERS = 16
+
+Answer = TypeVar("Answer")
 
 
 class Loaded:
@@ -25,9 +31,22 @@ class Loaded:
         self.config = lm.model.config
         # Choosing another head of the same text should not cost GPT-2 another pass.
         self.attention = lru_cache(maxsize=3)(partial(record_attention, lm))
+        self.trace = lru_cache(maxsize=1)(partial(record_trace, lm))
         self.sample_text = lru_cache(maxsize=3)(lm.sample_text)
         # Nor should moving a slider.
         self.next_logits = lru_cache(maxsize=3)(self._next_logits)
+        self._answers: OrderedDict[Hashable, Any] = OrderedDict()
+        self._answering = threading.RLock()
+
+    def once(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
+        """For slow work with a small answer. A class that asks all at once waits for one computation."""
+        with self._answering:
+            if question not in self._answers:
+                self._answers[question] = work()
+            self._answers.move_to_end(question)
+            if len(self._answers) > MOST_ANSWERS:
+                self._answers.popitem(last=False)
+            return self._answers[question]
 
     def _next_logits(self, prompt: str, written: tuple[int, ...]) -> Tensor:
         return self.lm.context(self.lm.read(prompt), written).next_logits()

@@ -9,7 +9,7 @@ document.addEventListener(
     const { target } = event;
     // Gradio opens a menu a moment after any key, even the Tab that has just left it.
     if (event.key === "Tab" && target.role === "combobox") return event.stopPropagation();
-    const row = target.closest(".lit, .heads, fieldset:has([type=radio])");
+    const row = target.closest(".lit, .heads, .chooser, fieldset:has([type=radio])");
     if (!row || !lab.arrowStep(event)) return;
     event.preventDefault();
     const choices = [...row.querySelectorAll("button, input")];

@@ -19,7 +19,7 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
     if isinstance(entry.source, str) or entry.source.is_dir():
         return WRITTEN["gpt2"][tab]
     if entry.id.startswith("builtin/"):
-        return WRITTEN[entry.id.removeprefix("builtin/")][tab]
+        return WRITTEN[builtin.MODELS[entry.id.removeprefix("builtin/")]][tab]
     loaded = library.open_model(visitor, entry)
     passage = ""
     with suppress(UserError):  # the model may be whole though its text is damaged

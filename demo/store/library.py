@@ -22,8 +22,6 @@ from nanogpt.support.files import new_folder, remove_folder, validated, write_re
 from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.text import typed
 
-DEFAULT = "builtin/shakespeare"
-TWINS = ("masked", "unmasked")  # what the visitor's two runs for "Why the mask?" are remembered as
 LONGEST_NAME = 80
 UPLOAD_RECORD = "upload.json"
 
@@ -65,15 +63,14 @@ class _Upload:
 
 
 def entries(visitor: Visitor) -> list[Entry]:
-    """Their own, newest first, and then everyone's. Twins count only once both are trained."""
+    """Their own, newest first, and then everyone's."""
     own = []
-    hidden = {entry.id for entry in unfinished_twins(visitor)}
     for folder in visitor.folder.glob("[!.]*/"):
         with suppress(UserError, OSError):  # not a run
             entry = _own_entry(folder)
             own.append((entry.run.record.created if entry.run else folder.stat().st_mtime, entry))
     own.sort(key=lambda pair: -pair[0])
-    return [entry for _, entry in own if entry.id not in hidden] + list(_public_entries(visitor))
+    return [entry for _, entry in own] + list(_public_entries(visitor))
 
 
 def find(visitor: Visitor, model_id: str | None) -> Entry:
@@ -96,10 +93,10 @@ def id_of(run: Run) -> str:
     return f"own/{run.folder.name}"
 
 
-def last_chosen(visitor: Visitor) -> str:
+def last_chosen(visitor: Visitor) -> str | None:
     with suppress(UserError):
         return find(visitor, visitor.recall("model")).id
-    return DEFAULT
+    return None
 
 
 def titles(visitor: Visitor, listed: list[Entry]) -> dict[str, str]:
@@ -118,15 +115,6 @@ def title(visitor: Visitor, entry: Entry) -> str:
     return entry.name if entry.causal_mask else visitor.say("model.unmasked", name=entry.name)
 
 
-def twins(visitor: Visitor) -> list[Entry]:
-    return [entry for twin in TWINS if (entry := own_run(visitor, visitor.recall(twin)))]
-
-
-def unfinished_twins(visitor: Visitor) -> list[Entry]:
-    pair = twins(visitor)
-    return [] if all(entry.run and entry.run.history().finished for entry in pair) else pair
-
-
 def open_model(visitor: Visitor, entry: Entry) -> Loaded:
     if entry.damage:
         raise entry.damage
@@ -139,7 +127,9 @@ def open_model(visitor: Visitor, entry: Entry) -> Loaded:
 
 def training_text(visitor: Visitor, entry: Entry) -> Dataset | None:
     if entry.id.startswith("builtin/") and entry.run:
-        return texts.open_dataset(visitor, entry.id, entry.run.record.text.split)
+        return texts.open_dataset(
+            visitor, f"builtin/{builtin.MODELS[entry.run.folder.name]}", entry.run.record.text.split
+        )
     # Publishing a model does not publish the text that it was trained on.
     return entry.run.dataset() if entry.own and entry.run and entry.run.data_folder.is_dir() else None
 

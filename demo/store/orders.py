@@ -18,6 +18,7 @@ from nanogpt.support.device import Machine, pick_device
 from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import Dataset, TextInfo
 from nanogpt.texts.preparing import write_run_data
+from nanogpt.texts.text import Text
 from nanogpt.tokenizer import Tokenizer
 
 TRIED_CHARACTERS = 2_000_000  # a text up to this long is tokenized for the plan, which takes a second at most
@@ -32,6 +33,8 @@ class Order:
     base_id: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     name: str | None = None
+    characters: int | None = None  # train on only this much of the text
+    folder: Path | None = None  # if it is not to be among the visitor's models
 
 
 @dataclass(frozen=True)
@@ -116,14 +119,16 @@ def _tried(folder: Path, wanted: tuple[tuple[str, Any], ...], base: Any) -> Text
 def _create(visitor: Visitor, order: Order) -> Run:
     dataset = texts.open_dataset(visitor, order.text_id)
     base = library.find(visitor, order.base_id) if order.base_id else None
-    stem = order.name or texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
+    stem = texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
     run = create_run(
-        dataset.folder,
-        unused_folder(visitor.folder, dataset.info.name),
+        Text(dataset.info.name, "".join(dataset.opening(order.characters)))
+        if order.characters
+        else dataset.folder,
+        order.folder or unused_folder(visitor.folder, dataset.info.name),
         pick_device(visitor.lab.machine.device),
         preset=order.preset,
         init_from=base.source if base else None,
-        name=library.unused_name(visitor, stem, numbered=True),
+        name=order.name or library.unused_name(visitor, stem, numbered=True),
         **_settings(visitor, order),
     )
     if base:  # by the name that the visitor knows it by, not its file's

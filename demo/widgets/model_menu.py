@@ -7,6 +7,7 @@ from demo.store import library
 from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.tab import Page, State, Tab, TabState, View, menu_of
+from nanogpt.config import GPTConfig
 from nanogpt.support.errors import UserError
 
 
@@ -57,3 +58,11 @@ class ModelTab(Tab[State]):
             raise UserError("fetching", done=fetch.done_mb, total=fetch.total_mb)
         if fetch and fetch.error:
             raise fetch.error
+
+
+def model_notes(page: Page, config: GPTConfig) -> list[str]:
+    """What has been taken out of a model, which whoever looks at it has to know."""
+    keys = [] if config.causal_mask else ["note.unmasked"]
+    if config.without != "nothing":
+        keys.append(f"note.without_{config.without}")
+    return [page.say(key) for key in keys]

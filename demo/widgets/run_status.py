@@ -20,6 +20,7 @@ class RunStatus:
         # Asked before the log is read, so that a run which is over has all of its events there.
         self.active = self.job is not None or run.is_training()
         self.history = run.history()
+        self.failure = visitor.lab.jobs.failures.get(run.folder)
 
     def pause(self) -> float:
         """Seconds until the next look. The browser that draws may share its cores with the trainer."""
@@ -54,8 +55,8 @@ class RunStatus:
                 return say("status.starting")
             latest = history.progress[-1]
             return say("status.training" if latest.fraction < 1 else "status.evaluating", **vars(latest))
-        if failure := jobs.failures.get(self.run.folder):
-            return self.visitor.explain(failure)
+        if self.failure:
+            return self.visitor.explain(self.failure)
         if isinstance(ending, Failed):
             return self.visitor.explain(UserError(ending.error, **ending.values))
         if isinstance(ending, Finished):

@@ -25,6 +25,7 @@ class Chosen:
     text: str
     model: str
     run: str | None  # the one that the Train tab shows
+    by_default: bool = False  # no model has been chosen yet, so each tab opens on its own
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Page:
     def choose(self, **chosen: str) -> None:
         """For this browser tab, and for the next new one."""
         vars(self.chosen).update(chosen)
+        self.chosen.by_default &= "model" not in chosen
         self.visitor.remember(**chosen)
 
     def go(self, tab: str, **fields: Any) -> None:
@@ -75,6 +77,7 @@ class Tab(Generic[State]):
     name: ClassVar[str]
     state_type: type[State]
     linked: ClassVar[str | None] = None  # the field that a link's `text` fills; if none, it names a text
+    default_model: ClassVar[str] = "builtin/shakespeare"
 
     def build(self, form: Form, lab: Lab) -> None:
         """Lay out the parts. One is the panel `refusal`."""

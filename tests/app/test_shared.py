@@ -53,18 +53,19 @@ def test_others_see_only_what_is_built_in_or_published(address, alice):
     for tab in TABS:
         bob.act(tab.name, advanced=True, comparing=True)
     assert SECRET not in str(bob.view)
-    assert [model.split("/")[0] for model in offered(bob)] == ["builtin", "builtin", "builtin", "public"]
+    assert [model.split("/")[0] for model in offered(bob)] == ["builtin"] * 4 + ["public"]
 
 
 def test_every_action_checks_who_is_asking(address, alice):
     """The thief has all of Alice's ids, and lacks only her identity."""
     ids, refused = alice.chosen, set()
     state = {"deleting": ids["model"], "removing": ids["text"], "compared": [ids["model"]], "comparing": True}
+    state["text"] = ids["text"]  # of an experiment
     for tab in TABS:
         form = Form(tab.name)
         with gr.Blocks():
             tab.build(form, SimpleNamespace(limits=SHARED))
-        for action in {part.calls for part in form.parts.values()} - {"train_twins"}:
+        for action in {part.calls for part in form.parts.values()}:
             thief = Client(address)
             thief.chosen = dict(ids)
             value = {"delete": True, "remove": True, "set_shuffle": True, "use_example": 0, "pick_token": 0}

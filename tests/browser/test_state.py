@@ -194,16 +194,6 @@ def test_a_second_browser_tab_can_stop_the_run_and_the_notice_ends_with_it(page,
     expect(page.locator("#text-summary")).not_to_contain_text("still going")
 
 
-def test_stopped_twins_stay_out_of_the_menus(page):
-    open_tab(page, "attention")
-    unfold(page, "Why the mask?")
-    press(page, "Train the twins")
-    press(page, "Stop")
-    expect(page.get_by_role("button", name="Train the twins")).to_be_enabled()
-    open_tab(page, "models")
-    expect(page.locator("#models-table")).to_contain_text("Your own models will appear here")
-
-
 def test_a_lost_connection_and_a_restart_lose_nothing(browser, tmp_path, trained):
     port, runs = free_port(), tmp_path / "runs"
     for name in ("alpha", "beta"):

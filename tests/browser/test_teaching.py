@@ -10,8 +10,8 @@ from nanogpt.config import SamplingConfig
 from nanogpt.runs.folder import Run
 from nanogpt.sampling import Context, candidates, sample
 from nanogpt.support.builtin import asset
-from tests.browser.actions import choose, expect_plotted, masked, plotted, press, settled, type_in, unfold
-from tests.helpers import PROSE, wait_until
+from tests.browser.actions import choose, expect_plotted, masked, plotted, press, settled, type_in
+from tests.helpers import PROSE
 
 COPYING = "\nlumberjack lumberja"
 
@@ -134,21 +134,6 @@ def test_the_saved_explorer_works_offline_and_keeps_text_as_text(page, tmp_path)
     page.locator('#grid [data-pick="1.2"]').click()
     expect(page.locator("#heatmap .xtick")).to_have_text(list(typed))
     np.testing.assert_allclose(np.array(page.evaluate("heatmap.data[0].z"), dtype=float), on_the_page)
-
-
-def test_why_the_mask(page):
-    open_tab(page, "attention")
-    unfold(page, "Why the mask?")
-    press(page, "Train the twins")
-    expect(page.locator("#attention-twins_status")).to_contain_text(
-        "reads the next character", timeout=90_000
-    )
-    cells = np.array(wait_until(lambda: plotted(page, "attention-unmasked", "data[0].z")))
-    assert np.diagonal(cells, 1).mean() > 0.6
-    honest, cheat = (plotted(page, "attention-curves", f"data[{twin}].y")[-1] for twin in (0, 1))
-    assert cheat < 0.3 < 1.5 < honest
-    open_tab(page, "models")
-    expect(page.locator("#models-table")).to_contain_text("⚠ no mask")
 
 
 def test_choosing_by_keyboard_and_generating_from_there(page):

@@ -5,6 +5,7 @@ from markupsafe import Markup
 from demo.tabs.attention.scene import Scene
 from demo.widgets import markup
 from demo.widgets.markup import tag
+from demo.widgets.model_menu import model_notes
 from demo.widgets.tab import Page
 from nanogpt.attention import Attention, Head
 from nanogpt.figures.heatmaps import thumbnail
@@ -82,8 +83,7 @@ def caption(page: Page, scene: Scene, view: str) -> Markup:
     if seen.skipped:
         key = "attention.cropped" if scene.cropped else "attention.window"
         notes.append(page.say(key, shown=len(seen.tokens), skipped=seen.skipped))
-    if not seen.causal_mask:
-        notes.append(page.say("note.unmasked"))
+    notes += model_notes(page, scene.loaded.config)
     if view == "time" and scene.step is None:
         notes.append(page.say("attention.no_snapshots"))
     how = markup.hint(page.say("attention.how_to_read_steps" if view == "steps" else "attention.how_to_read"))

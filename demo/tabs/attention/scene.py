@@ -9,6 +9,7 @@ from demo.server.loaded import Loaded
 from demo.store import library
 from demo.store.examples import examples_for
 from demo.widgets.model_menu import PromptState
+from demo.widgets.moments import MOMENTS, snapshot_at
 from demo.widgets.picks import stamp_of
 from demo.widgets.tab import Page
 from nanogpt import GPT, GPTConfig, LanguageModel
@@ -18,7 +19,6 @@ from nanogpt.tokenizer import CharTokenizer
 
 UNTRAINED = "untrained"
 UNTRAINED_EXAMPLES = ["hello", "寻寻觅觅，冷冷清清"]
-MOMENTS = 7  # the slider's last stop; a run keeps at most eight snapshots
 
 
 @dataclass
@@ -46,7 +46,6 @@ class State(PromptState):
 
     view: str = "heatmap"
     moment: int = MOMENTS
-    twins: bool = False
     untrained_over: str | None = None  # the untrained model is shown for as long as this one stays chosen
     sent: Sent | None = None
     focus: Focus | None = None
@@ -91,9 +90,8 @@ def scene_of(page: Page, state: State) -> Scene:
         entry = library.find(visitor, model)
         name = library.title(visitor, entry)
         loaded = trained = library.open_model(visitor, entry)
-        if state.view == "time" and entry.run and (steps := entry.run.snapshot_steps()):
-            step = steps[round(min(1, max(0, state.moment / MOMENTS)) * (len(steps) - 1))]
-            loaded = visitor.lab.models.open(entry.run.snapshot_file(step))
+        if state.view == "time" and (snapshot := snapshot_at(visitor, entry, state.moment)):
+            loaded, step = snapshot, snapshot.lm.info.step
 
     prompt = loaded.lm.read(text)
     tokens, in_view = (sent.tokens, max(1, sent.seen)) if sent else (prompt.tokens, loaded.config.block_size)

@@ -4,12 +4,13 @@ import gradio as gr
 
 from demo.server.lab import Lab
 from demo.store import downloads
-from demo.tabs.attention import panels, twins
+from demo.tabs.attention import panels
 from demo.tabs.attention.explorer import explorer_html
-from demo.tabs.attention.scene import MOMENTS, UNTRAINED, State, examples, model_id, scene_of
+from demo.tabs.attention.scene import UNTRAINED, State, examples, model_id, scene_of
 from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab
+from demo.widgets.moments import MOMENTS
 from demo.widgets.picks import Pick, stamped
 from demo.widgets.tab import Page, View
 from nanogpt.figures.heatmaps import heatmap, three_steps
@@ -43,9 +44,8 @@ class AttentionTab(ModelTab[State]):
                         form.panel("reading", self.pick_token)
                         form.checkbox("off", "attention.switch_off", self.switch_head)
                         form.button(self.save, "attention.save", size="sm", elem_classes="quiet")
-                twins.build(form, self.train_twins, self.stop_twins)
                 form.theory()
-                form.button(self.go_on, "next.models", elem_classes="onward")
+                form.button(self.go_on, "next.inside", elem_classes="onward")
 
     def choose_model(self, page: Page, state: State, value: str) -> None:
         state.untrained_over = page.chosen.model if value == UNTRAINED else None
@@ -78,19 +78,10 @@ class AttentionTab(ModelTab[State]):
             page.visitor, title, ".html", explorer_html(page, scene, title).encode()
         )
 
-    def train_twins(self, page: Page, state: State) -> None:
-        page.reveal = "twins"
-        twins.start(page)
-
-    def stop_twins(self, page: Page, state: State) -> None:
-        page.visitor.lab.jobs.cancel(page.visitor.folder)
-
     def go_on(self, page: Page, state: State) -> None:
-        page.go("models")
+        page.go("inside", **({"text": state.text} if state.text else {}))
 
     def render(self, page: Page, state: State) -> View:
-        if state.twins:
-            yield from twins.render(page)
         yield "moment", {"visible": state.view == "time"}
         yield from self.render_menu(page, model_id(page, state), {UNTRAINED: page.say("model.untrained")})
         offered = examples(page, state)

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from demo.store import library
 from demo.widgets import markup
 from demo.widgets.markup import tag
+from demo.widgets.model_menu import model_notes
 from demo.widgets.tab import Page
 from nanogpt.analysis.copying import copied, copied_length
 from nanogpt.figures.labels import visible
@@ -61,8 +62,7 @@ def show(page: Page, lm: LanguageModel, draft: Draft, colour: str, earlier: str)
         notes.append(markup.hint(note))
     if prompt.unknown:
         notes.append(markup.notice(page.say("note.unknown", characters=visible(prompt.unknown))))
-    if not lm.model.config.causal_mask:
-        notes.append(markup.notice(page.say("note.unmasked")))
+    notes += map(markup.notice, model_notes(page, lm.model.config))
 
     marked = zip(marks, lm.spell(prompt, draft.tokens), strict=True)
     spans = [

@@ -16,8 +16,7 @@ MOST_COMPARED = 6
 
 def suggested(page: Page, runs: list[Entry]) -> list[str]:
     """The user's chosen or latest run, with their others on the same text."""
-    twins = {entry.id for entry in library.twins(page.visitor)}  # they have a comparison of their own
-    own = [entry for entry in runs if entry.own and entry.id not in twins]
+    own = [entry for entry in runs if entry.own]
     pool = own or runs
     first = next((entry for entry in pool if entry.id == page.chosen.model), pool[0])
     return [first.id, *(e.id for e in pool if e is not first and _text_of(e) == _text_of(first))][:3]

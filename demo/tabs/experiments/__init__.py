@@ -1,0 +1,1 @@
+"""The Experiments tab: a question, a guess, and twins that answer it."""
