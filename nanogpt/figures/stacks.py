@@ -24,6 +24,7 @@ from nanogpt.figures.style import (
 )
 
 TITLE_ROOM, LABEL_SIZE = 32, 16  # pixels
+MOST_BARS = 200
 MOST_WRITTEN = 16  # bars; more have no room for their values
 _OUTLINE = {"type": "rect", "line": {"color": MARK, "width": 3}}
 
@@ -54,7 +55,7 @@ def vector(title: str, values: np.ndarray, reach: float = 0, heads: int = 1, hea
     end = float(f"{reach:.2g}")
     return Plot(
         title,
-        [_bars(values, "[%{x}] = %{y:.3g}")],
+        [_bars(values, "[%{x}] = %{y:.3g}")] if len(values) <= MOST_BARS else _skylines(values),
         axis(visible=False, range=[-0.5, len(values) - 0.5]),
         axis(range=[-1.08 * reach, 1.08 * reach], tickvals=[-end, 0, end], tickformat=".2~g"),
         shapes,
@@ -238,11 +239,23 @@ def _bars(values: np.ndarray, hover: str) -> dict[str, Any]:
     return {
         "type": "bar",
         "y": _rounded(values),
-        "width": 0.8 if len(values) < 200 else 1,  # gaps would fade thin bars
         "marker": hues | {"line": {"width": 0}},
         "constraintext": "none",
         "hovertemplate": f"{hover}<extra></extra>",
     }
+
+
+def _skylines(values: np.ndarray) -> list[dict[str, Any]]:
+    """Many bars side by side as two filled outlines, which are much quicker to draw."""
+    numbers = _rounded(values)
+    look = {"type": "scatter", "mode": "lines", "fill": "tozeroy", "customdata": numbers}
+    look["hovertemplate"] = "[%{x}] = %{customdata:.3g}<extra></extra>"
+    halves = {ACCENT: np.clip(numbers, 0, None), NEGATIVE: np.clip(numbers, None, 0)}
+    line = {"shape": "hvh", "width": 0.3, "simplify": False}
+    return [
+        look | {"y": half.tolist(), "fillcolor": hue, "line": line | {"color": hue}}
+        for hue, half in halves.items()
+    ]
 
 
 def _columns(labels: list[str]) -> tuple[dict[str, Any], float]:

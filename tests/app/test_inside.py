@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,12 @@ def uploaded(visitor, tmp_path, tokenizer, **settings):
 
 
 def bars(view):
-    return [np.array(trace["y"]) for trace in view["chart"]["data"] if trace["type"] == "bar"]
+    """The heights in each plot of bars. A long vector is drawn as a positive and a negative half."""
+    plots = defaultdict(int)
+    for trace in view["chart"]["data"]:
+        if trace["type"] == "bar" or "fill" in trace:
+            plots[trace["yaxis"]] += np.array(trace["y"])
+    return list(plots.values())
 
 
 def assert_close(plotted, traced):

@@ -28,7 +28,7 @@ def test_the_walk_opens_on_the_tutorials_model_and_follows_a_token(page):
     page.locator('#inside-diagram [data-pick="layer:2"]').click()
     press(page, "Down")
     page.reload()
-    expect_plotted(page, "inside-chart", "data[1].y", trace["h.2.mlp"][3])
+    expect_plotted(page, "inside-chart", "data.at(-1).y", trace["h.2.mlp"][3])
     expect(page.locator("#inside-below .listing")).to_contain_text("return self.c_proj(x)")
     expect(page.locator("#inside-below .listing")).to_be_in_viewport(ratio=1)
 
