@@ -44,6 +44,13 @@ const fitStack = ({ data, layout }) => {
   if (layout.width < 460) for (const title of layout.annotations) title.font.size = 12;
 };
 
+// And a crowd of tokens keeps the first half, in smaller letters.
+const fitCrowd = ({ data, layout }) => {
+  if (layout.width >= 460) return;
+  if (data[0].x.length > 70) data[0].x.length >>= 1;
+  for (const { textfont } of data) textfont.size = Math.max(12, 0.75 * textfont.size);
+};
+
 lab.draw = (node, json) => {
   const isDark = document.body.classList.contains("dark");
   const twins = isDark ? JSON.parse(json).layout.meta.dark : null;
@@ -53,6 +60,7 @@ lab.draw = (node, json) => {
   if (layout.meta.square) fitSquares(layout);
   if (layout.meta.bar_width) fitBars(figure);
   if (layout.meta.stack) fitStack(figure);
+  if (layout.meta.crowd) fitCrowd(figure);
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // a swipe scrolls the page
   // A live chart keeps the user's zoom for as long as it shows the same run.
   if (layout.meta.keep_zoom && layout.meta.keep_zoom === node.layout?.meta.keep_zoom) {

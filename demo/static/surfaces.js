@@ -91,7 +91,8 @@ window.lab ??= {};
   // On a small screen, what a button brings about may be out of sight.
   lab.reveal = (id) => {
     const element = document.getElementById(id);
-    if (element?.getBoundingClientRect().top > innerHeight / 2) element.scrollIntoView({ behavior: "smooth" });
+    const top = element?.getBoundingClientRect().top;
+    if (top < 0 || top > innerHeight / 2) element.scrollIntoView({ behavior: "smooth" });
   };
 
   lab.save = ({ url, name }) => Object.assign(document.createElement("a"), { href: url, download: name }).click();

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from nanogpt.model import GPT
 from nanogpt.texts.baselines import token_counts
 
-MAPPED_TOKENS = 200
 KEPT_NEAR = 6  # the map keeps about this many neighbours of each token close to it
 ITERATIONS, NUDGES = 250, 40
 
@@ -27,9 +26,8 @@ def nearest(cosines: np.ndarray, token: int, count: int) -> list[int]:
     return [other for other in np.argsort(-cosines)[: count + 1].tolist() if other != token][:count]
 
 
-def commonest(text: np.ndarray, vocab_size: int) -> list[int]:
-    """The tokens that a map has room for."""
-    return np.argsort(-token_counts(text, vocab_size), kind="stable")[:MAPPED_TOKENS].tolist()
+def commonest(text: np.ndarray, vocab_size: int, count: int) -> list[int]:
+    return np.argsort(-token_counts(text, vocab_size), kind="stable")[:count].tolist()
 
 
 @torch.inference_mode()
@@ -55,10 +53,11 @@ def flat_map(model: GPT, tokens: Sequence[int], like: np.ndarray | None = None) 
     return points.numpy()
 
 
-def spaced(points: np.ndarray) -> np.ndarray:
-    """The map within a square of side 1, with points nudged apart until their labels have room."""
+def spaced(points: np.ndarray, letters: int = 1) -> np.ndarray:
+    """The map with its points nudged apart, until labels that many letters wide have room."""
     placed = torch.from_numpy((points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9))
-    room = min(0.06, 0.55 / len(points) ** 0.5)
+    placed[:, 0] /= letters
+    room = min(0.06, 0.75 / (len(points) * letters) ** 0.5)
     for _ in range(NUDGES):
         distances = torch.cdist(placed, placed).clamp(min=1e-4)
         pushes = ((room - distances).clamp(min=0) / distances).fill_diagonal_(0) / 3

@@ -13,7 +13,7 @@ def embedding_map(
     tokenizer: Tokenizer, points: dict[int, np.ndarray], token: int, neighbours: list[int], description: str
 ) -> Figure:
     labels = {each: token_label(tokenizer.labels([each])[0]) for each in points}
-    size = 20 if len(points) < 100 else 14 if max(map(len, labels.values())) < 6 else 11
+    size = 20 if len(points) < 80 else 14
 
     def written(tokens: list[int], font: dict[str, Any], **look: Any) -> dict[str, Any]:
         return {
@@ -30,15 +30,15 @@ def embedding_map(
         }
 
     others = [each for each in points if each != token and each not in neighbours]
-    ring = {"mode": "markers+text", "marker": {"color": MARK, "size": size + 18, "opacity": 0.5}}
+    ring = {"mode": "markers+text", "marker": {"color": MARK, "size": size + 12, "opacity": 0.5}}
     return figure(
         [
             written(others, {"size": size, "color": MUTED}),
-            written(neighbours, {"size": size + 5, "color": ACCENT, "weight": 700}),
-            written([token], {"size": size + 5, "color": INK, "weight": 700}, **ring),
+            written(neighbours, {"size": size + 2, "color": ACCENT, "weight": 700}),
+            written([token], {"size": size + 2, "color": INK, "weight": 700}, **ring),
         ],
         description,
-        meta={"pick": "customdata"},
+        meta={"pick": "customdata", "crowd": True},
         height=480,
         margin={"l": 20, "r": 20, "t": 10, "b": 10},
         showlegend=False,

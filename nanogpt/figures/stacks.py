@@ -241,6 +241,7 @@ def _bars(values: np.ndarray, hover: str) -> dict[str, Any]:
         "y": _rounded(values),
         "marker": hues | {"line": {"width": 0}},
         "constraintext": "none",
+        "cliponaxis": False,
         "hovertemplate": f"{hover}<extra></extra>",
     }
 

@@ -15,8 +15,9 @@ from nanogpt.figures.embeddings import embedding_map
 from nanogpt.figures.labels import visible
 from nanogpt.support.errors import UserError
 from nanogpt.texts.text import typed
-from nanogpt.tokenizer import encode_known
+from nanogpt.tokenizer import CharTokenizer, encode_known
 
+CHARACTERS, SUBWORDS = (200, 1), (90, 3)  # how many fit on the map, and how wide each is
 NEIGHBOURS = 8
 MARKED = 5
 LONGEST_SEARCH = 40
@@ -29,7 +30,8 @@ def stamp(scene: Scene) -> int:
 
 def render(scene: Scene) -> View:
     say, trained = scene.say, scene.trained
-    common = commonest(scene.corpus.tokens, scene.config.vocab_size)
+    count, letters = CHARACTERS if isinstance(trained.lm.tokenizer, CharTokenizer) else SUBWORDS
+    common = commonest(scene.corpus.tokens, scene.config.vocab_size, count)
     token, note = _wanted(scene, common)
     # The trained model's neighbours are marked at every moment, so that they can be seen to gather.
     marked = nearest(similarities(trained.lm.model, token), token, MARKED)
@@ -42,7 +44,7 @@ def render(scene: Scene) -> View:
 
     sentence = say("embeddings.says", token=scene.name_of(token))
     figure = embedding_map(
-        trained.lm.tokenizer, dict(zip(tokens, spaced(points), strict=True)), token, marked, sentence
+        trained.lm.tokenizer, dict(zip(tokens, spaced(points, letters), strict=True)), token, marked, sentence
     )
     yield "title", markup.heading(say("embeddings.title"))
     yield "sentence", markup.join([tag("p", "sentence", sentence), note and markup.notice(note)])

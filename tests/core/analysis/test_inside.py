@@ -87,7 +87,7 @@ def test_the_compass_points_gather_on_the_map_as_the_model_trains():
     east, *others = lm.tokenizer.encode("东西南北")
     assert set(nearest(similarities(lm.model, east), east, 3)) == set(others)
 
-    tokens = list(dict.fromkeys([*commonest(tokens_of(lm, "tang"), lm.tokenizer.vocab_size), *others]))
+    tokens = list(dict.fromkeys([*commonest(tokens_of(lm, "tang"), lm.tokenizer.vocab_size, 200), *others]))
     final = flat_map(lm.model, tokens)
     first = flat_map(nanogpt.load(run.snapshot_file(0)).model, tokens, like=final)
 
