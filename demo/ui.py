@@ -48,7 +48,7 @@ def build(lab: Lab) -> gr.Blocks:
             languages = [(name, code) for code, name in LANGUAGES.items()]
             look: dict[str, Any] = {"show_label": False, "container": False, "elem_classes": "segments"}
             frame: list[Any] = [gr.Radio(languages, interactive=True, elem_id="language", **look)]
-        with gr.Tabs(elem_id="tabs") as tabs:
+        with gr.Tabs(elem_id="tabs", overflow_behavior="wrap") as tabs:
             frame.append(tabs)
             for tab in TABS:
                 with gr.Tab(say(f"tab.{tab.name}"), id=tab.name, elem_id=f"tab-{tab.name}") as shown:
