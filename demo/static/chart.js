@@ -34,8 +34,8 @@ const fitStack = ({ data, layout }) => {
   for (const [name, axis] of Object.entries(layout)) {
     if (!name.startsWith("xaxis") || !axis.labelalias) continue;
     const labels = Object.values(axis.labelalias);
-    const letters = axis.tickangle ? 1 : Math.max(...labels.map((label) => label.replace(/&.*?;/g, "&").length));
-    fitLabels(axis, length / Math.max(1, 0.6 * letters));
+    const ems = (label) => [...label.replace(/&.*?;/g, "&")].reduce((sum, letter) => sum + (letter < "\x80" ? 0.6 : 1), 0);
+    fitLabels(axis, length / (axis.tickangle ? 1 : Math.max(1, ...labels.map(ems))));
     if (labels.length < 8) axis.dtick = 1;
   }
   for (const { meta, textfont, z } of data) {

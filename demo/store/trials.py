@@ -8,7 +8,7 @@ from pathlib import Path
 from demo.server.visitors import Visitor
 from demo.store import library, orders, texts
 from demo.store.orders import Order
-from nanogpt.runs.experiments import EXPERIMENTS
+from nanogpt.runs.experiments import EXPERIMENTS, require_fit
 from nanogpt.runs.folder import Run
 from nanogpt.support.files import link_or_copy, new_folder, remove_folder
 
@@ -40,6 +40,7 @@ def start(visitor: Visitor, name: str, text_id: str) -> None:
     seed = before.seed + 1 if before else 1
     folder = _home(visitor, name) / f"{seed}-{secrets.token_hex(4)}"
     text = texts.open_dataset(visitor, text_id).info
+    require_fit(text)
     wanted = [
         Order(
             text_id,

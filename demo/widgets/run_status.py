@@ -33,10 +33,12 @@ class RunStatus:
             return 2.0
         return 1.5 if self.visitor.lab.shared else 1.0
 
-    def line(self) -> Markup:
+    def line(self, title: str | None = None) -> Markup:
         """Where the run stands, over a progress bar."""
         record, progress, say = self.run.record, self.history.progress, self.visitor.say
-        title = record.name if record.model.causal_mask else say("model.unmasked", name=record.name)
+        title = title or (
+            record.name if record.model.causal_mask else say("model.unmasked", name=record.name)
+        )
         origin = say("status.tuned", base=record.init_from) if record.init_from else None
         fraction = progress[-1].fraction if progress else 0.0
         words = tag("p", "status", tag("b", "", title), origin, " ", self._words(), role="status")

@@ -1,5 +1,6 @@
 """Loss curves. Losses are drawn per character, so that runs with different tokens compare fairly."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle, pairwise
 from typing import Any
@@ -14,6 +15,7 @@ from nanogpt.support.messages import say
 from nanogpt.texts.dataset import TextInfo
 
 MOST_POINTS = 300
+PLUNGE = 30  # steps
 COLOURS = (ACCENT, "#ea580c", "#0d9488", "#db2777", "#ca8a04", MUTED)
 RATE = "#0d9488"
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
@@ -120,25 +122,26 @@ def twins_chart(
     """Validation in full and training dotted, over what the character before would give alone."""
     traces = []
     for (name, record, history), colour, symbol in zip(twins, COLOURS, SYMBOLS, strict=False):
-        dotted = {"color": colour, "width": 1.5, "dash": "dot"}
+        dotted = {"color": colour, "width": 2, "dash": "dot"}
         traces.append(_validation(name, record.text, history, "step", colour, symbol))
         traces.append(_training(name, record.text, history, dotted) | {"showlegend": False})
     pairs = text.baselines.pairs * text.tokens_per_character
-    lines, notes = _baselines(language, {"pairs": pairs}, final=0)
-    guessing = text.baselines.guessing * text.tokens_per_character
-    empty = not any(history.evaluations for _, _, history in twins)
+    lines, _ = _baselines(language, {"pairs": pairs}, final=math.inf)  # named in the legend
+    # The first plunge is left out of the scale, or it would squeeze the differences together.
+    later = [
+        pairs,
+        *(y for trace in traces for x, y in zip(trace["x"], trace["y"], strict=True) if x > PLUNGE),
+    ]
+    margin = max(0.2, 0.1 * (max(later) - min(later)))
     return figure(
         traces,
         say("chart.validation", language),
         height=370,
         showlegend=True,
         shapes=lines,
-        annotations=notes,
-        xaxis=axis(say("axis.step", language), showgrid=False, **({"range": [0, 100]} if empty else {})),
+        xaxis=axis(say("axis.step", language), showgrid=False, **({} if later[1:] else {"range": [0, 100]})),
         yaxis=axis(
-            say("chart.loss", language),
-            showgrid=False,
-            **({"range": [0, guessing]} if empty else {"rangemode": "tozero"}),
+            say("chart.loss", language), showgrid=False, range=[min(later) - margin, max(later) + 2 * margin]
         ),
     )
 

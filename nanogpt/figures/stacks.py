@@ -176,6 +176,20 @@ def surprise(title: str, marked: list[float]) -> Plot:
     return Plot(title, [curve | hover, point | hover], xaxis, axis(nticks=4), share=1.5, below=20)
 
 
+def dots(title: str, inputs: np.ndarray, outputs: np.ndarray) -> Plot:
+    """A function, drawn by what it did to each of these numbers."""
+    look = {"type": "scatter", "mode": "markers", "marker": {"color": ACCENT, "size": 5}}
+    points = {
+        "x": _rounded(inputs),
+        "y": _rounded(outputs),
+        "hovertemplate": "%{x:.2f} → %{y:.2f}<extra></extra>",
+    }
+    through_zero: dict[str, Any] = {"zeroline": True, "zerolinecolor": MUTED}
+    return Plot(
+        title, [look | points], axis(**through_zero), axis(nticks=4, **through_zero), share=1.4, below=20
+    )
+
+
 def stack(plots: Sequence[Plot], description: str, height: int = 370) -> Figure:
     free = height - 6 - sum(TITLE_ROOM + plot.below for plot in plots)
     traces: list[dict[str, Any]] = []

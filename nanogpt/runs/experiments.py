@@ -9,11 +9,14 @@ from typing import Any
 from nanogpt.recipe.auto import LARGE_VOCABULARY
 from nanogpt.runs.folder import Run
 from nanogpt.support import builtin
+from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import TextInfo
+from nanogpt.texts.notes import REPEATED
 
 # By steps and on one thread, so that a lesson comes out the same under any load.
 STEADY = {"threads": 1, "precision": "float32"}
 SHAPE = {"n_layer": 2, "n_embd": 48, "block_size": 64, "batch_size": 8}
+FEWEST_CHARACTERS = 30_000
 CLEAR = 0.1  # a smaller difference in loss could be down to the seed
 
 Losses = Mapping[str, float]  # see `losses_of`
@@ -93,6 +96,16 @@ EXPERIMENTS = {
         text="shakespeare",
     ),
 }
+
+
+def require_fit(text: TextInfo) -> None:
+    """A text that any twin can learn by heart shows no difference between them."""
+    if text.characters < FEWEST_CHARACTERS:
+        raise UserError(
+            "short_for_experiments", name=text.name, characters=text.characters, needed=FEWEST_CHARACTERS
+        )
+    if text.repeated > REPEATED:
+        raise UserError("repeated_for_experiments", name=text.name)
 
 
 def losses_of(runs: Mapping[str, Run]) -> Losses:

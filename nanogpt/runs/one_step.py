@@ -13,7 +13,7 @@ from nanogpt.optim import configure_optimizer
 from nanogpt.storage.model_file import model_from, weights_of
 from nanogpt.training import Pace, train_loop
 
-WINDOWS, WINDOW_TOKENS = 4, 12  # a batch small enough to read
+WINDOWS, WINDOW_TOKENS = 4, 8  # a batch small enough to read
 WATCHED = 48  # weights of each parameter
 
 

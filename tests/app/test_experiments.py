@@ -34,8 +34,20 @@ def test_the_lesson_holds(visitor, name):
 
 def test_a_result_that_does_not_bear_the_lesson_out_is_not_claimed_to(visitor, monkeypatch):
     monkeypatch.setitem(vars(EXPERIMENTS["attention"]), "steps", 3)
-    state = State(experiment="attention", text=texts.add_pasted(visitor, PROSE))
+    state = State(experiment="attention", text="builtin/names")
     assert "do not show the usual result" in conducted(visitor, state)["status"]
+
+
+def test_a_result_is_shown_only_beside_the_text_that_it_is_on(visitor, monkeypatch):
+    monkeypatch.setitem(vars(EXPERIMENTS["mask"]), "steps", 3)
+    state, page = State(), Page(visitor, Chosen("", "", None))
+    conducted(visitor, state)
+    visitor.language = "zh"
+    assert "twins" in dict(ExperimentsTab().render(page, state))
+    state.text = texts.add_pasted(visitor, PROSE[:2000])
+    assert "twins" not in dict(ExperimentsTab().render(page, state))
+    with refused("short_for_experiments"):
+        conducted(visitor, state)
 
 
 def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatch):

@@ -84,7 +84,7 @@ def test_the_sums_inside_attention_come_out(visitor, model):
     q, k, products = bars(score)
     assert_close(products, q * k)
     assert products.sum() / len(q) ** 0.5 == pytest.approx(scores[weights.argmax()], abs=0.01)
-    assert f"= {scores[weights.argmax()]:.2f}<" in score["below"]
+    assert f": {scores[weights.argmax()]:.2f}<" in score["below"]
     for plotted, traced in zip(bars(softmax), (scores, weights), strict=True):
         assert_close(plotted, traced)
     assert_close(bars(mix)[0], result)
@@ -154,7 +154,7 @@ def test_every_view_of_every_kind_of_model_quotes_its_source(
             assert quoted
             for file, number, code in quoted:
                 line = Path(ROOT, "nanogpt", file).read_text("utf-8").splitlines()[int(number) - 1]
-                assert html.unescape(re.sub("</?i>", "", code)) == line.strip()
+                assert html.unescape(re.sub("</?i>", "", code)).strip() == line.strip()
     for view in VIEWS:
         assert shown(visitor, model, view=view, text="the cat", neuron=10**6)["title"]
 

@@ -74,7 +74,7 @@ def test_why_the_mask(page):
     press(page, "Without the mask")
     press(page, "Train them")
     expect(page.locator("#experiments-status")).to_contain_text(
-        "You guessed right. It cheats", timeout=90_000
+        "You guessed right. The twin without", timeout=90_000
     )
     expect(page.locator("#experiments-twins")).to_be_in_viewport(ratio=1)
     cells = np.array(wait_until(lambda: plotted(page, "experiments-right", "data[0].z")))

@@ -1,5 +1,6 @@
 """The Experiments tab's state, actions and render."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import gradio as gr
@@ -16,7 +17,7 @@ from demo.widgets.run_status import RunStatus
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.figures.losses import twins_chart
 from nanogpt.runs.events import Failed
-from nanogpt.runs.experiments import EXPERIMENTS
+from nanogpt.runs.experiments import EXPERIMENTS, require_fit
 from nanogpt.support.errors import UserError
 
 USUAL_TEXTS = {"en": "builtin/shakespeare", "zh": "builtin/tang"}
@@ -29,7 +30,7 @@ class State(TabState):
     experiment: str = "mask"
     text: str | None = None
     guesses: dict[str, str] = field(default_factory=dict)  # by experiment
-    asked: list[str] = field(default_factory=list)
+    asked: dict[str, str] = field(default_factory=dict)  # and on which text
 
 
 class ExperimentsTab(Tab[State]):
@@ -72,8 +73,9 @@ class ExperimentsTab(Tab[State]):
     def start(self, page: Page, state: State) -> None:
         name = _name(state)
         if not page.visitor.lab.jobs.job_of(page.visitor.folder):  # or the render says what is running
-            trials.start(page.visitor, name, _text(page, state))
-            state.asked = sorted({*state.asked, name})
+            text = _text(page, state)
+            trials.start(page.visitor, name, text)
+            state.asked[name] = text
             page.reveal = "status"
 
     def stop(self, page: Page, state: State) -> None:
@@ -92,18 +94,19 @@ class ExperimentsTab(Tab[State]):
     def render(self, page: Page, state: State) -> View:
         visitor, name, say = page.visitor, _name(state), page.say
         job = visitor.lab.jobs.job_of(visitor.folder)
-        trial = trials.latest(visitor, name) if name in state.asked else None
+        trial = trials.latest(visitor, name) if state.asked.get(name) == _text(page, state) else None
         twins = {twin: RunStatus(visitor, run) for twin, run in trial.runs.items()} if trial else {}
         training = any(each.job for each in twins.values())
+        answered = bool(twins) and all(each.history.finished for each in twins.values())
         if job:
             page.again_in = 0.7
         yield (
             "start",
-            {"interactive": not job, "value": say("experiments.again" if trial else "experiments.start")},
+            {"interactive": not job, "value": say("experiments.again" if answered else "experiments.start")},
         )
         yield "stop", {"visible": bool(job)}
         yield "question", tag("h2", "", say(f"experiment.{name}.question")) + _setup(page, name)
-        yield "guess", _guesses(page, name, state.guesses.get(name), is_open=not trial)
+        yield "guess", _guesses(page, name, state.guesses.get(name), is_open=not (training or answered))
         if not page.following:
             menu = menu_of(page, texts.titles(visitor), _text(page, state))
             yield "text", menu | {"interactive": not EXPERIMENTS[name].text}
@@ -116,8 +119,8 @@ class ExperimentsTab(Tab[State]):
                 "curves",
                 twins_chart(texts.open_dataset(visitor, _text(page, state)).info, [], visitor.language),
             )
-        if job and job.runs and not training:
-            yield "status", markup.notice(say("train.elsewhere", name=job.runs[0].record.name))
+        if job and not training:
+            yield "status", markup.notice(say("experiments.busy"))
 
 
 def _name(state: State) -> str:
@@ -126,7 +129,17 @@ def _name(state: State) -> str:
 
 def _text(page: Page, state: State) -> str:
     fixed = EXPERIMENTS[_name(state)].text
-    return f"builtin/{fixed}" if fixed else state.text or USUAL_TEXTS[page.visitor.language]
+    if fixed or state.text:
+        return f"builtin/{fixed}" if fixed else str(state.text)
+    usual = page.chosen.text if _is_own_and_fit(page) else USUAL_TEXTS[page.visitor.language]
+    return state.asked.get(_name(state), usual)
+
+
+def _is_own_and_fit(page: Page) -> bool:
+    with suppress(UserError):
+        require_fit(texts.open_dataset(page.visitor, page.chosen.text).info)
+        return page.chosen.text.startswith("own/")
+    return False
 
 
 def _setup(page: Page, name: str) -> Markup:
@@ -157,10 +170,10 @@ def _render_trial(
     name = texts.shown_name(page.visitor, text.name)
     yield "caption", markup.hint(say("experiments.how_to_read", text=name, seed=trial.seed))
 
-    unfinished = next((each for each in twins.values() if not each.history.finished), None)
-    if unfinished is None:
+    twin = next((twin for twin, each in twins.items() if not each.history.finished), None)
+    if twin is None:
         yield from results.render(page, trial, guess)
-    elif training or isinstance(unfinished.history.ending, Failed) or unfinished.failure:
-        yield "status", unfinished.line()
+    elif training or isinstance(twins[twin].history.ending, Failed) or twins[twin].failure:
+        yield "status", twins[twin].line(say(f"twin.{twin}"))
     else:
         yield "status", markup.notice(say("experiments.stopped"))

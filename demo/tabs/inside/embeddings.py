@@ -49,7 +49,7 @@ def render(scene: Scene) -> View:
     yield "title", markup.heading(say("embeddings.title"))
     yield "sentence", markup.join([tag("p", "sentence", sentence), note and markup.notice(note)])
     yield "space", stamped(figure, stamp(scene))
-    yield "below", markup.hint(say("embeddings.method", shown=len(tokens), tokens=scene.config.vocab_size))
+    yield "below", markup.hint(say("embeddings.method"))
     yield "side_title", markup.heading(say("embeddings.nearest", token=scene.name_of(token)))
     yield "side", _neighbours(scene, token) + markup.hint(say("embeddings.cosine"))
 
@@ -65,7 +65,7 @@ def _wanted(scene: Scene, common: list[int]) -> tuple[int, str | None]:
         ), None
     tokens, unknown = encode_known(scene.loaded.lm.tokenizer, search)
     if not len(tokens):
-        raise UserError("nothing_known", characters=unknown)
+        raise UserError("no_such_token", characters=visible(unknown))
     whole = len(tokens) == 1 and not unknown
     note = scene.say("embeddings.several", search=visible(search), token=scene.name_of(tokens[0]))
     return int(tokens[0]), None if whole else note

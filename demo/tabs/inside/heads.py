@@ -9,6 +9,7 @@ from demo.tabs.inside.scene import Scene, within
 from demo.tabs.inside.stage import Stage, chooser, lines_of, numbered
 from nanogpt.figures.labels import plain, token_label, visible
 from nanogpt.figures.stacks import rotations, table, token_bars, vector, vectors
+from nanogpt.figures.style import MUTED
 from nanogpt.model import CausalSelfAttention, attention
 from nanogpt.positions import rotate
 
@@ -45,7 +46,7 @@ def rotation(scene: Scene) -> Stage:
         *vectors({say("plot.q_before"): before, say("plot.q_after"): after}),
     ]
     code = lines_of(CausalSelfAttention.forward, "rotate(") + lines_of(rotate, "pairs * cos_sin")
-    sentence = say("stage.rotation.says", token=scene.token, position=scene.position)
+    sentence = say("stage.rotation.says", position=scene.position)
     return Stage(sentence, plots, code, choices=_heads(scene))
 
 
@@ -66,7 +67,7 @@ def score(scene: Scene) -> Stage:
     ]
     terms = " + ".join(f"({a:.2f} × {b:.2f})" for a, b in zip(q[:2], k[:2], strict=True))
     total, result = float(q @ k), scene.at("h.*.attn.scores")[head, key]
-    working = f"{terms} + … = {total:.2f}  →  {total:.2f} ÷ √{len(q)} = {result:.2f}"
+    working = say("stage.score.working", terms=terms, total=total, size=len(q), score=result)
     keys = chooser(say("inside.key"), "key", dict(enumerate(map(visible, trace.labels[:seen]))), key)
     sentence = say("stage.score.says", token=scene.token, other=other, score=result)
     return Stage(sentence, plots, lines_of(attention, "q @ k"), working, _heads(scene) + keys)
@@ -77,13 +78,16 @@ def weights(scene: Scene) -> Stage:
     scores, shares = scene.at("h.*.attn.scores")[scene.head], scene.at("h.*.attn.weights")[scene.head]
     plots = [
         token_bars(say("plot.scores"), labels, scores, None, ".1f"),
-        token_bars(say("plot.weights"), labels, shares, None, ".0%"),
+        token_bars(say("plot.weights"), labels, shares, int(shares.argmax()), ".0%"),
     ]
     if math.isinf(scene.at("h.*.attn.masked")[scene.head, -1]):
         future = {"x0": scene.position + 0.5, "x1": len(labels) - 0.5, "y0": 0, "y1": 1}
-        look = {"type": "rect", "xref": "x", "yref": "y domain", "fillcolor": "#8888", "line": {"width": 0}}
-        for plot in plots:
-            plot.shapes.append(future | look)
+        look = {"type": "rect", "xref": "x", "yref": "y domain", "fillcolor": "#8883", "line": {"width": 0}}
+        words = {
+            "label": {"text": say("plot.masked"), "textangle": -90, "font": {"color": MUTED, "size": 13}}
+        }
+        plots[0].shapes.append(future | look)
+        plots[1].shapes.append(future | look | words)
     key = "stage.weights.says" if scene.config.causal_mask else "stage.weights.unmasked"
     sentence = say(key, other=visible(scene.trace.labels[shares.argmax()]), weight=shares.max())
     return Stage(sentence, plots, lines_of(attention, "masked_fill", "F.softmax"), choices=_heads(scene))

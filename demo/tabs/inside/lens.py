@@ -44,11 +44,13 @@ def render(scene: Scene) -> View:
     pushes = np.column_stack([parts.heads, parts.mlps])
     columns = [*map(str, range(config.n_head)), "MLP"]
     sentence = say("lens.pushed_says", guess=scene.name_of(winner))
-    written = [[f"{round(float(push), 1) + 0:+.1f}" for push in row] for row in pushes]
+    places = 1 if np.abs(pushes).max() > 1 else 2
+    written = [[f"{round(float(push), places) + 0:+.{places}f}" for push in row] for row in pushes]
     yield "side_title", title + tag("p", "sentence", sentence)
     yield (
         "side_chart",
         stack([table(say("plot.pushes"), pushes, layers, None, columns, written)], sentence, height),
     )
-    sums = vars(parts) | {"heads": parts.heads.sum(), "mlps": parts.mlps.sum()}
-    yield "side", tag("p", "working", say("lens.sum", logit=scene.at("lm_head")[winner], **sums))
+    sums = {"heads": parts.heads.sum(), "mlps": parts.mlps.sum(), "logit": scene.at("lm_head")[winner]}
+    total = say("lens.sum", rest=parts.embedding + parts.biases + parts.mean_logit, **sums)
+    yield "side", tag("p", "working", total) + markup.hint(say("lens.rest", **vars(parts)))

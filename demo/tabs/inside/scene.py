@@ -31,7 +31,7 @@ class State(PromptState):
     moment: int = MOMENTS
     token: tuple[int, int] | None = None
     stage: str = "embedding"
-    layer: int = 0
+    layer: int | None = None  # until one is chosen, the first in which attention has something to show
     head: int | None = None  # until one is chosen, the one that looks most sharply
     key: tuple[int, int] | None = None  # the token that a score is worked out for
     search: str = ""
@@ -62,7 +62,6 @@ class Scene:
         snapshot = snapshot_at(page.visitor, self.entry, state.moment) if state.moment < MOMENTS else None
         self.loaded: Loaded = snapshot or self.trained
         self.model, self.config = self.loaded.lm.model, self.loaded.config
-        self.layer = within(state.layer, self.config.n_layer)
         self.examples = examples_for(page.visitor, self.entry, "attention")
 
     @cached_property
@@ -79,15 +78,27 @@ class Scene:
 
     @cached_property
     def position(self) -> int:
-        """Of the token that is followed. At first the last but one, since the text says what follows that."""
-        count, chosen = len(self.trace.tokens), self.state.token
-        return within(chosen[1] if chosen and chosen[0] == self.stamp else count - 2, count)
+        """Of the token that is followed: at first, the last that has a letter or a digit to guess."""
+        labels, chosen = self.trace.labels, self.state.token
+        if chosen and chosen[0] == self.stamp:
+            return within(chosen[1], len(labels))
+        return max((place for place, label in enumerate(labels[1:]) if label.strip().isalnum()), default=0)
+
+    @cached_property
+    def layer(self) -> int:
+        if self.state.layer is not None:
+            return within(self.state.layer, self.config.n_layer)
+        broad = [layer for (layer, _), label in self.trained.head_labels.items() if label.kind == "broad"]
+        return next(
+            (each for each in range(self.config.n_layer) if broad.count(each) < self.config.n_head), 0
+        )
 
     @cached_property
     def head(self) -> int:
         if self.state.head is not None:
             return within(self.state.head, self.config.n_head)
-        strongest = self.trace[f"h.{self.layer}.attn.weights"].max(axis=-1)  # [head, position]
+        # The first token is left out: a head with nothing to find rests there.
+        strongest = self.trace[f"h.{self.layer}.attn.weights"][..., 1:].max(axis=-1, initial=0)
         return int(strongest.mean(axis=-1).argmax())
 
     def striking_neurons(self) -> list[int]:

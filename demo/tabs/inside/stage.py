@@ -1,7 +1,6 @@
 """What one stage shows: a picture, a sentence, and the lines of code that did it."""
 
 import inspect
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -65,9 +64,12 @@ def render_stage(page: Page, title: str, stage: Stage, place: int, count: int) -
 
 
 def _listing(page: Page, lines: list[Line]) -> Markup:
-    rows = []
-    for line in lines:
-        code, mark, comment = textwrap.dedent(line.code).partition("# ")
+    rows, indent = [], ""
+    for place, line in enumerate(lines):
+        follows = place > 0 and line.number == lines[place - 1].number + 1
+        if not follows:  # lines that stand together keep their indentation
+            indent = line.code.removesuffix(line.code.lstrip())
+        code, mark, comment = line.code.removeprefix(indent).partition("# ")
         rows += [
             tag("small", "", f"{line.file}:{line.number}"),
             tag("code", "", code, tag("i", "", mark + comment)),

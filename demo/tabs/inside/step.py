@@ -49,10 +49,9 @@ def gradients(scene: Scene, step: OneStep) -> Stage:
     columns = [say(f"part.{name}") for name in IN_BLOCK]
     texts = [[f"{size:.2g}" for size in row] for row in sizes]
     name, update = _watched(scene, step)
+    marked = scene.layer if _part(scene, step).name in IN_BLOCK else None
     plots = [
-        table(
-            say("plot.gradient_sizes"), sizes, rows, scene.layer, columns, texts, most=float(sizes.max()) or 1
-        ),
+        table(say("plot.gradient_sizes"), sizes, rows, marked, columns, texts, most=float(sizes.max()) or 1),
         vector(say("plot.gradient_of", name=name), update.gradient),
     ]
     sentence = say("phase.gradients.says", parameters=scene.config.parameters)
@@ -68,8 +67,8 @@ def update(scene: Scene, step: OneStep) -> Stage:
         vector(say("plot.change"), change),
     ]
     code = lines_of(configure_optimizer, '"params": matrices,', '"params": vectors,')
-    sentence = say("phase.update.says", rate=_written(rate_of(scene)))
-    working = say("phase.update.decays" if watched.decays else "phase.update.stays", name=name)
+    sentence = say("phase.update.says")
+    working = say("phase.update.decays" if watched.decays else "phase.update.stays")
     return Stage(sentence, plots, code + lines_of(train_loop, "optimizer.step()"), working)
 
 
@@ -157,7 +156,10 @@ def _part(scene: Scene, step: OneStep) -> Part:
 
 
 def _watched(scene: Scene, step: OneStep) -> tuple[str, Update]:
-    return next(iter(_updates_in(step, _part(scene, step), scene.layer).items()))
+    """The first parameter of that part, named as on the map and as in the code."""
+    part = _part(scene, step)
+    name, update = next(iter(_updates_in(step, part, scene.layer).items()))
+    return f"{scene.say(f'part.{part.name}').lstrip('+ ')} ({name})", update
 
 
 def _gradient_bars(scene: Scene, step: OneStep) -> Measure:

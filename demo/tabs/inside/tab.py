@@ -92,7 +92,7 @@ class InsideTab(ModelTab[State]):
         kind, _, choice = value.partition(":")
         match kind:
             case "stage":
-                state.stage, page.reveal = choice, "title"
+                state.stage, page.reveal = choice, "back"
                 state.view = "step" if state.view == "step" else "walk"
             case "layer" | "head" | "neuron":
                 setattr(state, kind, int(choice))
@@ -124,6 +124,8 @@ class InsideTab(ModelTab[State]):
         view = state.view if state.view in VIEWS else "walk"
         for control, views in SHOWN_IN.items():
             yield control, {"visible": view in views}
+        for button in ("back", "forward"):
+            yield button, {"interactive": False}  # unless there is a stage to show
         yield from self.render_menu(page, page.chosen.model)
 
         scene = Scene(page, state)
@@ -142,6 +144,7 @@ class InsideTab(ModelTab[State]):
 
 
 def _move(scene: Scene, by: int) -> None:
+    scene.page.reveal = "back"
     if scene.state.view == "step":
         names = list(step.PHASES)
         scene.state.phase = names[within(names.index(step.current(scene)) + by, len(names))]

@@ -12,7 +12,7 @@ from demo.widgets.markup import tag
 from demo.widgets.tab import View
 from nanogpt.config import GPTConfig
 from nanogpt.figures.labels import plain, token_label, visible
-from nanogpt.figures.stacks import Plot, surprise, table, token_bars, vector, vectors
+from nanogpt.figures.stacks import Plot, dots, surprise, table, token_bars, vector, vectors
 from nanogpt.model import GPT, MLP, Block, Transformer
 from nanogpt.sampling import candidates
 
@@ -55,7 +55,8 @@ def position(scene: Scene) -> Stage:
 
 def ln_1(scene: Scene) -> Stage:
     plots = _normed(scene, _stream_before(scene), scene.at("h.*.ln_1"))
-    return Stage(scene.say("stage.ln_1.says"), plots, lines_of(Block.forward, "self.ln_1("))
+    sentence = scene.say("stage.ln_1.later" if scene.layer else "stage.ln_1.says", layer=scene.layer)
+    return Stage(sentence, plots, lines_of(Block.forward, "self.ln_1("))
 
 
 def add_attention(scene: Scene) -> Stage:
@@ -78,7 +79,11 @@ def up(scene: Scene) -> Stage:
 
 def gelu(scene: Scene) -> Stage:
     say, x, y = scene.say, scene.at("h.*.mlp.c_fc"), scene.at("h.*.mlp.gelu")
-    plots = vectors({say("plot.before_gelu"): x, say("plot.after_gelu"): y})
+    plots = [
+        vector(say("plot.before_gelu"), x),
+        dots(say("plot.gelu"), x, y),
+        vector(say("plot.after_gelu"), y),
+    ]
     sentence = say("stage.gelu.says", firing=int((x > 0).sum()), neurons=len(x), token=scene.token)
     link = tag(
         "button",
