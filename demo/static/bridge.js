@@ -37,6 +37,12 @@ window.lab ??= {};
   let count = 0;
   let timer = null;
 
+  // By a rule, since Gradio makes a tab's panel only when it is first opened.
+  const unveil = (tab) => {
+    drawn.add(tab);
+    document.head.append(Object.assign(document.createElement("style"), { textContent: `#tab-${tab} { visibility: visible !important; }` }));
+  };
+
   const setField = (tab, path, value) => {
     const names = path.split(".");
     const last = names.pop();
@@ -84,7 +90,6 @@ window.lab ??= {};
     store.tab = tab;
     startAfresh(tab);
     lab.showTab(tab);
-    document.body.toggleAttribute("data-undrawn", !drawn.has(tab));
     ask({ tab, link });
   };
 
@@ -116,9 +121,8 @@ window.lab ??= {};
     store.states[request.tab] = reply.state;
     if (answered) edits.forEach((edit) => setField(...edit));
     lab.paint(reply.view, waiting.map((wish) => wish.action), answered ? edits.map(([, path]) => path) : []);
-    drawn.add(request.tab);
+    if (!drawn.has(request.tab)) unveil(request.tab);
     document.body.toggleAttribute("data-ready", true);
-    document.body.toggleAttribute("data-undrawn", !drawn.has(store.tab));
     if (request.tab === store.tab) showAddress(reply.link);
     save();
 

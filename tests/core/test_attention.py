@@ -62,7 +62,7 @@ def test_copied_stretches_are_found_exactly():
 @pytest.mark.parametrize("name", builtin.MODELS)
 def test_built_in_models_come_from_the_built_in_texts(name):
     run = Run(builtin.asset("models", name))
-    assert run.record.text.fingerprint == open_text(name).fingerprint()
+    assert run.record.text.fingerprint == open_text(builtin.MODELS[name]).fingerprint()
     assert run.history().finished
     assert len(run.snapshot_steps()) == 8
 

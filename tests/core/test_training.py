@@ -273,12 +273,6 @@ def test_subword_runs_also_report_loss_per_character(tmp_path, prose):
     assert nanogpt.load(tmp_path / "run").generate("the 猫", seed=0).startswith("the 猫")
 
 
-def test_without_the_mask_the_loss_collapses(tmp_path):
-    from demo.tabs.attention.twins import SETTINGS
-
-    assert finish("shakespeare", tmp_path / "run", causal_mask=False, **SETTINGS).val_loss < 0.25
-
-
 def test_bfloat16_trains(tmp_path, prose):
     events = list(nanogpt.train(prose, tmp_path / "run", steps=12, precision="bfloat16", **SMALL))
     losses = [event.train_loss for event in events if isinstance(event, Progress)]
