@@ -25,12 +25,14 @@ def inside(address: str, model: str, text: str) -> None:
     texts = [tokenizer.decode(tokens[start : start + TOKENS]) for start in range(7)]
     with chromium() as browser:
         page = open_page(browser, f"{address}/?tab=inside&model={model}")
+        page.locator('[data-pick="stage:weights"]').click()  # which draws every token
         typing = [f"set('#inside-text textarea', {each!r})" for each in texts]
         new_text = milliseconds(page, "inside-chart", typing)
         picks = [
             f"document.querySelector('[data-pick=\"token:{place}\"]').click()" for place in range(20, 27)
         ]
         token = milliseconds(page, "inside-chart", picks)
+        page.locator('[data-pick="stage:embedding"]').click()
         stages = []
         while page.locator("#inside-forward").is_enabled():
             stages.append(
