@@ -135,7 +135,7 @@ def test_on_a_phone_a_swipe_on_a_chart_scrolls_and_labels_can_be_read(browser, a
         "attention": "chart",
     }.items():
         open_tab(page, tab)
-        area = page.locator(f"#{tab}-{chart} .nsewdrag")
+        area = page.locator(f"#{tab}-{chart} .nsewdrag").first
         expect(area).to_be_visible()
         assert page.evaluate("scrollY") == 0
         area.scroll_into_view_if_needed()
