@@ -6,20 +6,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nanogpt.pairs import Examples
+
+Data = np.ndarray | Examples  # the tokens of a text, or questions with their answers
+
 
 def get_batch(
-    data: np.ndarray, block_size: int, batch_size: int, step: int, seed: int, device: torch.device
+    data: Data, block_size: int, batch_size: int, step: int, seed: int, device: torch.device
 ) -> tuple[Tensor, Tensor]:
     """x and y, each (batch_size, block_size). y[b, t] is the token that follows x[b, t]."""
-    starts = window_starts(len(data), block_size, batch_size, step, seed)
-    places = starts[:, None] + np.arange(block_size + 1)
-    windows = torch.from_numpy(data[places].astype(np.int64))
-    if device.type == "cuda":
-        windows = windows.pin_memory()  # only pinned memory is safe to copy from without waiting
-    windows = windows.to(device, non_blocking=device.type == "cuda")
-    x = windows[:, :-1]
-    y = windows[:, 1:]
-    return x, y
+    if isinstance(data, Examples):
+        rows = window_starts(len(data) + 1, 1, batch_size, step, seed)  # each example once an epoch
+        x, y = data.windows(rows, block_size)
+    else:
+        starts = window_starts(len(data), block_size, batch_size, step, seed)
+        windows = data[starts[:, None] + np.arange(block_size + 1)].astype(np.int64)
+        x = windows[:, :-1]
+        y = windows[:, 1:]
+    return to_device(x, device), to_device(y, device)
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":  # only pinned memory is safe to copy from without waiting
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def window_starts(length: int, block_size: int, batch_size: int, step: int, seed: int) -> np.ndarray:

@@ -4,6 +4,17 @@ from functools import cache
 from pathlib import Path
 
 TEXTS = ("shakespeare", "tang", "names", "copy")
+TASKS = (
+    "addition",
+    "addition-short",
+    "addition-reversed",
+    "addition-worked",
+    "sorting",
+    "reversal",
+    "clock",
+    "name-requests",
+    "couplet-requests",
+)  # pairs, made by texts/tasks.py
 # Each trained model, with the text that it learned.
 MODELS = {"shakespeare": "shakespeare", "classic": "shakespeare", "tang": "tang", "copy": "copy"}
 GPT2_MODELS = ("distilbert/distilgpt2", "openai-community/gpt2")  # on the Hugging Face Hub

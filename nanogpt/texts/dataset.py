@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nanogpt.pairs import ASK, END, Examples, Pair, pairs_in
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import blamed_on, read_record, validated
 from nanogpt.texts.baselines import Baselines
@@ -14,6 +15,17 @@ from nanogpt.texts.splits import Block, Split
 from nanogpt.texts.text import Text
 from nanogpt.texts.vocabulary import tokenizer_from_record
 from nanogpt.tokenizer import CHUNK, Tokenizer
+
+
+@dataclass(frozen=True)
+class PairsInfo:
+    """What is known of a text of questions and answers."""
+
+    train: int
+    val: int
+    longest: int  # example, in tokens
+    free_text: bool  # an answer cannot be marked right or wrong
+    separator: str  # what a user may type between a question and its answer
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,16 @@ class TextInfo:
     column: str = ""  # the field of its records that is the text
     repeated: float = 0.0  # the share of the validation split that also stands in the training split
     tiny: bool = False  # too little to generalise from
+    pairs: PairsInfo | None = None
+    likely_separator: str = ""  # it stands inside every line, so the text could be read as pairs
+
+    @property
+    def is_list(self) -> bool:
+        return self.short_lines or self.shuffled
+
+    @property
+    def has_right_answers(self) -> bool:
+        return self.pairs is not None and not self.pairs.free_text
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,7 @@ class _Meta:
     text: TextInfo
     settings: dict[str, Any] | None = None
     blocks: list[Block] | None = None
+    first_pairs: list[Pair] | None = None  # as they stood in the file
 
 
 class Dataset:
@@ -74,6 +97,27 @@ class Dataset:
     def val(self) -> np.ndarray:
         return self._tokens("val.bin", self.info.val_tokens)
 
+    def examples(self, tokens: np.ndarray) -> Examples:
+        """Of `train` or `val`, in a text of pairs."""
+        return Examples.marked(tokens, *self.tokenizer.encode(ASK + END))
+
+    def for_training(self, tokens: np.ndarray) -> np.ndarray | Examples:
+        """`train` or `val`, as the loop takes it."""
+        return self.examples(tokens) if self.info.pairs else tokens
+
+    @cached_property
+    def unseen_pairs(self) -> list[Pair]:
+        """The first few of the validation split."""
+        return (
+            pairs_in(self.tokenizer.decode(np.array(self.val[: 20 * self.info.pairs.longest])))
+            if self.info.pairs
+            else []
+        )
+
+    @property
+    def first_pairs(self) -> list[Pair]:
+        return self._meta.first_pairs or []
+
     @property
     def settings(self) -> dict[str, Any]:
         """Those that it was prepared with."""
@@ -96,7 +140,8 @@ class Dataset:
         info, train, val = self.info, self._decode(self.train), self._decode(self.val)
         blocks = self._meta.blocks or [(len(train), info.characters)]
         content = Split(train, val, blocks, info.shuffled).content()
-        return Text(info.name, content, info.encoding, info.damaged, info.column)
+        separator = info.pairs.separator if info.pairs else ""
+        return Text(info.name, content, info.encoding, info.damaged, info.column, bool(info.pairs), separator)
 
     def opening(self, length: int) -> list[str]:
         """The first characters of a text of characters, in parts that train and validate in turn."""

@@ -1,5 +1,6 @@
 """Which tenth of a text validates. The same text is always split in the same way."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from nanogpt.config import SplitConfig
+from nanogpt.pairs import Pair, written
 
 VALIDATION_SHARE = 0.1
 MOST_BLOCKS = 100
@@ -54,6 +56,16 @@ def split_text(content: str, config: SplitConfig) -> Split:
     edges = [0, *(edge for block in blocks for edge in block), len(content)]
     parts = [content[start:stop] for start, stop in pairwise(edges)]
     return Split("".join(parts[::2]), "".join(parts[1::2]), blocks, shuffled)
+
+
+def split_pairs(pairs: list[Pair]) -> Split:
+    """A tenth of the questions validate, with all of their answers. The pairs' own order plays no part."""
+    keyed = sorted((hashlib.md5(pair[0].encode(), usedforsecurity=False).digest(), pair) for pair in pairs)
+    keys = list(dict.fromkeys(key for key, _ in keyed))
+    first_unseen = keys[-max(1, round(len(keys) * VALIDATION_SHARE))]
+    train = written(pair for key, pair in keyed if key < first_unseen)
+    val = written(pair for key, pair in keyed if key >= first_unseen)
+    return Split(train, val, [(len(train), len(train) + len(val))], shuffled=False)
 
 
 def _spread_blocks(content: str) -> list[Block]:

@@ -20,10 +20,11 @@ PASSAGE = 10_000  # characters; passages are encoded in parallel
 # piece has a longest length, because learning the merges takes time with the square of it.
 WORDS = "|".join(
     [
+        r"[\x02\x03]",  # the marks of pairs.py stay tokens of their own
         r"'(?:[stmd]|re|ve|ll)",
         r" ?\p{L}[\p{L}\p{M}\u200c\u200d]{0,23}\p{M}{0,8}",
         r" ?\p{N}{1,24}",
-        r" ?[^\s\p{L}\p{N}]{1,24}",
+        r" ?[^\s\p{L}\p{N}\x02\x03]{1,24}",
         r"\s{1,24}(?!\S)",
         r"\s{1,24}",
     ]

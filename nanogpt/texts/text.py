@@ -3,8 +3,10 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nanogpt.pairs import END
 from nanogpt.tokenizer import chunks
 
 PREVIEW = 200  # characters shown of each way to read a file
@@ -19,10 +21,13 @@ class Text:
     encoding: str = "utf-8"
     damaged: int = 0  # characters that could not be decoded; each stands as U+FFFD
     column: str = ""  # the field that was taken from each record, if the file held records
+    pairs: bool = False  # the content is questions and answers, as pairs.written gives them
+    separator: str = ""  # what stood between the two, if they came as lines
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for chunk in chunks(self.content):
+        # The order of pairs makes no difference to a run.
+        for chunk in chunks(END.join(sorted(self.content.split(END))) if self.pairs else self.content):
             digest.update(chunk.encode())
         return digest.hexdigest()
 
@@ -37,3 +42,13 @@ def normalize(text: str) -> str:
 def typed(text: str) -> str:
     """Clean a prompt or a pasted text, which may hold half of an emoji's surrogate pair."""
     return normalize(re.sub("[\ud800-\udfff]", "\ufffd", text))
+
+
+def lines_of(content: str) -> Iterator[str]:
+    """With their ends, and without a copy of the whole."""
+    return (match[0] for match in re.finditer(r".*\n|.+", content))
+
+
+def unescaped(typed_in: str) -> str:
+    """A line break or a tab is hard to type into a flag, so \\n and \\t stand for them."""
+    return typed_in.replace("\\n", "\n").replace("\\t", "\t")
