@@ -30,7 +30,7 @@ class Attention:
     causal_mask: bool
     predicted: np.ndarray  # [position, rank]: the likeliest next tokens
     probabilities: np.ndarray  # [position, rank]
-    loss: float | None  # on this text; a single token has none
+    loss: float | None  # on this text; none if no token of it is a target
     skipped: int  # tokens before the window
     unknown: str
 
@@ -48,7 +48,7 @@ def record_attention(
 
     recorder = Recorder(keep=("attn.scores", "attn.weights"), edits=switch_off(silenced))
     idx = torch.tensor([shown], device=model.device)
-    targets = torch.tensor([[*shown[1:], -1]], device=model.device)  # nothing is known to follow the last
+    targets = torch.tensor([source.targets(shown)], device=model.device)
     logits, loss = model(idx, targets, record=recorder)
     best = logits[0].softmax(-1).topk(min(PREDICTIONS, config.vocab_size))
     return Attention(
@@ -59,7 +59,7 @@ def record_attention(
         causal_mask=config.causal_mask,
         predicted=best.indices.cpu().numpy(),
         probabilities=best.values.cpu().numpy(),
-        loss=loss.item() if len(shown) > 1 else None,
+        loss=loss.item() if (targets >= 0).any() else None,
         skipped=len(tokens) - len(shown),
         unknown=unknown,
     )

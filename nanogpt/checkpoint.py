@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nanogpt.model import GPT
+from nanogpt.pairs import ASK, IGNORED
 from nanogpt.tokenizer import Tokenizer
 
 
@@ -19,6 +20,9 @@ class ModelInfo:
     short_lines: bool = False
     split: str = "last"  # how its text was split, which `evaluate` follows
     shuffled: bool = False
+    separator: str = ""  # only a model of pairs has one: what may be typed between question and answer
+    accuracy: float | None = None  # on unseen questions, if they have right answers
+    train_accuracy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -34,3 +38,9 @@ class Checkpoint:
         count = min(len(tokens), window, self.model.config.block_size)
         # Three tokens more, in case the window starts inside a character.
         return list(tokens[-count:]), self.tokenizer.labels(tokens[-count - 3 :])[-count:]
+
+    def targets(self, tokens: list[int]) -> list[int]:
+        """What follows each token, where training would count that: for a model of pairs, in the answer."""
+        ask = self.tokenizer.encode(ASK)[0] if self.info.separator else None
+        first = tokens.index(ask) if ask is not None and ask in tokens else 0
+        return [*[IGNORED] * first, *tokens[first + 1 :], IGNORED]

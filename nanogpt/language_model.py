@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
-from nanogpt.analysis.evaluation import estimate_loss
+from nanogpt.analysis.scoring import Score, score
 from nanogpt.analysis.trace import Trace, record_trace
 from nanogpt.attention import WINDOW, Attention, Head, record_attention
 from nanogpt.checkpoint import Checkpoint
-from nanogpt.config import SamplingConfig, SplitConfig
-from nanogpt.sampling import Context, sample
+from nanogpt.config import SamplingConfig
+from nanogpt.pairs import ARROW, ASK, END
+from nanogpt.sampling import Context, sample, until
 from nanogpt.support.errors import UserError, explained
 from nanogpt.texts.reading import TextSource, open_text
-from nanogpt.texts.splits import split_text
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer, encode_known
 
@@ -28,25 +28,12 @@ class Prompt:
     text: str
     tokens: list[int]
     unknown: str  # characters that the model never saw, and so reads the prompt without
-    trailing_space: bool = (
-        False  # it ends in a space, which is left out of the tokens for the next one to bring
-    )
+    trailing_space: bool = False  # its last space is left out of the tokens, for the next one to bring
+    separator: str = ""  # what stands in the text for the mark after a question
 
     def require_known(self) -> None:
-        if set(self.text) <= set(self.unknown):
-            raise UserError("nothing_known" if self.text else "nothing_typed", characters=self.unknown)
-
-
-@dataclass(frozen=True)
-class Score:
-    """How well a model predicts a text."""
-
-    loss: float  # cross-entropy a token, over the whole text
-    loss_per_character: float
-    val_loss: float | None  # over the tenth that the model's own split would validate on
-    tokens: int
-    unknown: str
-    damaged: int  # characters of the text that could not be decoded
+        if set(self.text) <= set(self.unknown + self.separator):
+            raise UserError("nothing_known" if self.unknown else "nothing_typed", characters=self.unknown)
 
 
 class LanguageModel(Checkpoint):
@@ -55,6 +42,8 @@ class LanguageModel(Checkpoint):
     def read(self, prompt: str) -> Prompt:
         """How the model takes in a text, whether it is to go on with it or to show its attention."""
         text = typed(prompt)
+        if self.info.separator:
+            return self._read_question(text)
         # A subword begins with its space. In training, a space on its own came only before something odd.
         trailing_space = text.endswith(" ") and not isinstance(self.tokenizer, CharTokenizer)
         ids, unknown = encode_known(self.tokenizer, text[:-1] if trailing_space else text)
@@ -66,9 +55,8 @@ class LanguageModel(Checkpoint):
 
     def context(self, prompt: Prompt, written: Iterable[int] = ()) -> Context:
         """Where the model stands after a prompt, and any tokens written since."""
-        context = Context(
-            self.model, prompt.tokens, self._begins_with_space if prompt.trailing_space else None
-        )
+        allowed_first = self._begins_with_space if prompt.trailing_space else None
+        context = Context(self.model, prompt.tokens, allowed_first, self.end_token)
         for token in written:
             context.append(token)
         return context
@@ -78,17 +66,38 @@ class LanguageModel(Checkpoint):
         decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
         shown_already = b" " if prompt.trailing_space else b""
         for token in written:
-            yield decoder.decode(self.tokenizer.piece(token).removeprefix(shown_already))
+            piece = self.tokenizer.piece(token)
+            if self.info.separator:  # the marks are control characters, which cannot be printed
+                piece = piece.replace(ASK.encode(), ARROW.encode()).replace(END.encode(), b"")
+            yield decoder.decode(piece.removeprefix(shown_already))
             shown_already = b""
 
-    def stream(self, prompt: str = "", **settings: Any) -> Iterator[str]:
-        """Yield the prompt, then its continuation piece by piece. Settings: see SamplingConfig."""
-        sampling = SamplingConfig(**settings)
-        start = self.read(prompt)
+    def sampling(self, **settings: Any) -> SamplingConfig:
+        """Where there is a right answer, the model gives its best unless a temperature is set."""
+        usual: dict[str, Any] = {} if self.info.accuracy is None else {"temperature": 0}
+        return SamplingConfig(**usual | settings)
+
+    def stream(self, prompt: str = "", stop: str = "", **settings: Any) -> Iterator[str]:
+        """Yield the prompt, then its continuation piece by piece, up to any `stop`. See SamplingConfig."""
+        sampling, start = self.sampling(**settings), self.read(prompt)
         if start.text:
             yield start.text
         written = (choice.token for choice in sample(self.context(start), sampling))
-        yield from filter(None, self.spell(start, written))
+        pieces = self.spell(start, written)
+        yield from filter(None, until(stop, pieces) if stop else pieces)
+
+    def answer(self, question: str) -> str:
+        """The greedy answer alone. A model of plain text answers with the rest of the line."""
+        self.read(question).require_known()
+        stop = "" if self.info.separator else "\n"
+        _, *pieces = self.stream(question, stop, temperature=0, max_new_tokens=self.longest_answer)
+        return "".join(pieces)
+
+    @property
+    def longest_answer(self) -> int:
+        """In tokens. A model that has not learned to end its answers is cut off there."""
+        block_size = self.model.config.block_size
+        return block_size if block_size < 128 else SamplingConfig.max_new_tokens
 
     def generate(self, prompt: str = "", **settings: Any) -> str:
         return "".join(self.stream(prompt, **settings))
@@ -97,6 +106,8 @@ class LanguageModel(Checkpoint):
         """A few lines by which to judge the model, the same every time."""
         # A token of a large vocabulary says more, and takes longer to choose.
         length = 160 if self.tokenizer.vocab_size < 256 else 80
+        if self.info.separator:
+            length = min(length // 2, self.longest_answer)
         return self.generate(prompt, max_new_tokens=int(length * share), seed=0).lstrip("\n")
 
     def attention(self, text: str, silenced: Iterable[Head] = (), window: int = WINDOW) -> Attention:
@@ -111,19 +122,30 @@ class LanguageModel(Checkpoint):
         prompt.require_known()
         return record_trace(self, prompt.tokens, window, prompt.unknown)
 
-    def evaluate(self, text: TextSource, encoding: str | None = None, column: str | None = None) -> Score:
+    def evaluate(
+        self,
+        text: TextSource,
+        encoding: str | None = None,
+        column: str | None = None,
+        separator: str | None = None,
+    ) -> Score:
         with explained():
-            opened = open_text(text, encoding, column)
-        content = opened.content
-        tokens, unknown = encode_known(self.tokenizer, content)
-        if len(tokens) < 2:
-            raise UserError("too_little_known")
-        characters = len(content) - sum(map(content.count, unknown))
-        split = split_text(content, SplitConfig(self.info.split, self.info.shuffled))
-        val, _ = encode_known(self.tokenizer, split.val)
-        loss = estimate_loss(self.model, tokens)
-        val_loss = estimate_loss(self.model, val) if len(val) > 1 else None
-        return Score(loss, loss * len(tokens) / characters, val_loss, len(tokens), unknown, opened.damaged)
+            opened = open_text(text, encoding, column, separator)
+        return score(self, opened)
+
+    def _read_question(self, text: str) -> Prompt:
+        """The separator may be left out, or be followed by the start of an answer."""
+        separator = self.info.separator
+        question, _, begun = text.partition(separator)
+        question, begun = question.strip(), begun.lstrip()
+        ids, unknown = encode_known(self.tokenizer, question + ASK + begun)
+        shown = f" {separator} " if separator in (ARROW, ASK) else separator
+        return Prompt(question + shown + begun, ids.tolist(), unknown, separator=shown)
+
+    @cached_property
+    def end_token(self) -> int | None:
+        """With which a model of pairs ends an answer."""
+        return self.tokenizer.encode(END)[0] if self.info.separator else None
 
     @cached_property
     def _begins_with_space(self) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -27,6 +27,8 @@ def sample(context: "Context", settings: SamplingConfig) -> Iterator[Choice]:
     rng = torch.Generator()
     seed = secrets.randbits(63) if settings.seed is None else settings.seed
     for _ in range(settings.max_new_tokens):
+        if context.ended:
+            return
         logits = context.next_logits()  # a score for each token of the vocabulary
         ids, probs = candidates(logits, settings)
         # Each place in the text has a seed of its own, so writing in several goes gives the same text.
@@ -61,13 +63,20 @@ class Context:
     Its cache keeps what was worked out for those tokens, so that only the newest has to be read.
     """
 
-    def __init__(self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None) -> None:
+    def __init__(
+        self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None, end: int | None = None
+    ) -> None:
         self.model = model
         self.tokens = list(prompt[-model.config.block_size :])
         self.written = 0  # tokens after the prompt
         self.allowed_first = allowed_first  # for each token, whether it may follow the prompt
+        self.end = end  # the token with which a model of pairs ends its answer
         # Without the mask, a new token changes all the earlier ones, so nothing can be kept.
         self.cache = KVCache(model.config.block_size) if model.config.causal_mask else None
+
+    @property
+    def ended(self) -> bool:
+        return self.tokens[-1] == self.end
 
     @torch.inference_mode()
     def next_logits(self) -> Tensor:
@@ -93,3 +102,16 @@ class Context:
             self.cache.length = 0
         else:
             self.tokens = self.tokens[-block_size:]
+
+
+def until(stop: str, pieces: Iterable[str]) -> Iterator[str]:
+    """The text before the first `stop`. What might be the start of one is held back until that is known."""
+    held = ""
+    for piece in pieces:
+        held, found, _ = (held + piece).partition(stop)
+        if found:
+            break
+        sure = max(0, len(held) - len(stop) + 1)
+        yield held[:sure]
+        held = held[sure:]
+    yield held

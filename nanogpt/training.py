@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from nanogpt.analysis.evaluation import estimate_loss
 from nanogpt.config import TrainConfig
-from nanogpt.data import get_batch
+from nanogpt.data import Data, get_batch
 from nanogpt.model import GPT
 from nanogpt.optim import get_lr
 
@@ -17,8 +16,8 @@ from nanogpt.optim import get_lr
 def train_loop(
     model: GPT,
     optimizer: torch.optim.Optimizer,
-    train_data: np.ndarray,
-    val_data: np.ndarray,
+    train_data: Data,
+    val_data: Data,
     config: TrainConfig,
     pace: "Pace",
     step: int = 0,

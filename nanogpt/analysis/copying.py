@@ -35,3 +35,14 @@ def _stretch_hashes(tokens: np.ndarray, length: int) -> np.ndarray:
         hashes = hashes[:-gap] * next(multipliers) + hashes[gap:]
         covered += gap
     return hashes
+
+
+def listed(lines: list[str], text: str) -> list[bool]:
+    """For each line, whether it is a whole line of the text. A name is too short to count as a stretch."""
+    known = set(lines).intersection(map(str.strip, text.split("\n")))
+    return [line in known for line in lines]
+
+
+def whole_lines(writing: str) -> list[str]:
+    """Those that are finished and not blank."""
+    return [line.strip() for line in writing.split("\n")[:-1] if line.strip()]

@@ -3,14 +3,19 @@
 import numpy as np
 import torch
 
+from nanogpt.analysis.accuracy import examples_within, mark
+from nanogpt.data import Data
 from nanogpt.model import GPT
+from nanogpt.pairs import Examples
 
 FINAL_TOKENS = 200_000  # a run's final loss reads this much of the validation split at most
 
 
 @torch.inference_mode()
-def estimate_loss(model: GPT, tokens: np.ndarray, limit: int | None = None) -> float:
+def estimate_loss(model: GPT, tokens: Data, limit: int | None = None) -> float:
     """With a limit, read only about that many tokens, always from the same windows."""
+    if isinstance(tokens, Examples):
+        return mark(model, tokens, limit and examples_within(tokens, limit)).loss
     config, device = model.config, model.device
     size = min(config.block_size, len(tokens) - 1)
     starts = np.arange(0, len(tokens) - 1, size)

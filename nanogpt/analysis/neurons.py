@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from nanogpt.data import Data
 from nanogpt.model import GPT
+from nanogpt.pairs import Examples
 from nanogpt.recorder import Recorder
 
 PASSAGES = 7
@@ -22,14 +24,17 @@ class Survey:
     favourites: np.ndarray  # [layer, neuron, rank]
 
 
-def survey(model: GPT, tokens: np.ndarray) -> Survey:
-    config = model.config
-    size = min(PASSAGE_TOKENS, config.block_size, len(tokens))
-    affordable = int(np.clip(WORK / config.parameters, FEWEST_TOKENS, MOST_TOKENS))
-    count = min(affordable, len(tokens)) // size
-    starts = np.linspace(0, len(tokens) - size, count).astype(int)
-    windows = tokens[starts[:, None] + np.arange(size)].astype(np.int64)
+def survey(model: GPT, data: Data) -> Survey:
+    affordable = int(np.clip(WORK / model.config.parameters, FEWEST_TOKENS, MOST_TOKENS))
+    size = min(PASSAGE_TOKENS, model.config.block_size)
+    if isinstance(data, Examples):  # each starts its own window, as in training
+        windows, _ = data.windows(np.arange(min(len(data), affordable // size)), size)
+    else:
+        size = min(size, len(data))
+        starts = np.linspace(0, len(data) - size, min(affordable, len(data)) // size).astype(int)
+        windows = data[starts[:, None] + np.arange(size)].astype(np.int64)
 
+    count = len(windows)
     batches = np.array_split(windows, max(1, count // 16))
     peaks = torch.cat([_activations(model, batch).amax(dim=2) for batch in batches], dim=1)
     best = peaks.topk(min(PASSAGES, count), dim=1).indices  # (layer, rank, neuron)

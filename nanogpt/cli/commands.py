@@ -15,7 +15,7 @@ import typer
 from typer import Argument, Option
 
 import nanogpt
-from nanogpt.cli.terminal import printable, run_app, warn
+from nanogpt.cli.terminal import printable, quoted, run_app, warn
 from nanogpt.config import DATA_SETTINGS, PRESETS, RUN_SETTINGS, SamplingConfig
 from nanogpt.support.errors import UserError
 from nanogpt.support.messages import say
@@ -31,11 +31,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-TEXT_HELP = "Text files or folders of them, a prepared folder, or shakespeare, tang, names or copy."
+TEXT_HELP = "Text files or folders of them, a prepared folder, or a built-in name, such as tang or addition."
 Text = Annotated[list[str] | None, Argument(help=f"{TEXT_HELP} Default: ./input.txt, or else shakespeare.")]
 Model = Annotated[str, Argument(help="A run folder, a model file, a built-in model, or a GPT-2 on the Hub.")]
 Encoding = Annotated[str | None, Option(help="The text's encoding, such as gb18030. Default: detected.")]
-Column = Annotated[str | None, Option(help="The field of CSV or JSON Lines that is the text; * for all.")]
+Column = Annotated[
+    str | None, Option(help="The field of CSV or JSON Lines that is the text; A+B for pairs; * for all.")
+]
+Separator = Annotated[str | None, Option(help="Read each line as a question, this, and its answer.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 
@@ -73,6 +76,8 @@ def print_notes(text: "TextInfo") -> None:
 
     for note in notes_on(text):
         warn(note)
+    if text.likely_separator:
+        warn(say("cli.separator", separator=quoted(text.likely_separator.replace("\t", "\\t"))))
     if text.shuffled:
         warn(say("cli.no_shuffle"))
 
@@ -91,13 +96,17 @@ def prepare(
     out: Annotated[Path, Option(help="The folder for the token files.")] = Path("data"),
     encoding: Encoding = None,
     column: Column = None,
+    separator: Separator = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Turn a text into train.bin, val.bin and a vocabulary."""
-    info = nanogpt.prepare(text or None, out, encoding, column, **settings).info
+    info = nanogpt.prepare(text or None, out, encoding, column, separator, **settings).info
     print_notes(info)
-    print(json.dumps(asdict(info)) if as_json else printable(say("cli.prepared", out=out, **vars(info))))
+    if as_json:
+        print(json.dumps(asdict(info)))
+    else:
+        print(printable(say("cli.prepared_pairs" if info.pairs else "cli.prepared", out=out, **vars(info))))
 
 
 @app.command()
@@ -110,6 +119,7 @@ def train(
     init_from: Annotated[str | None, Option(help="Fine-tune this model.")] = None,
     encoding: Encoding = None,
     column: Column = None,
+    separator: Separator = None,
     device: Device = "auto",
     as_json: Json = False,
     **settings: Any,
@@ -119,6 +129,7 @@ def train(
     from nanogpt.runs.events import Event, Started
     from nanogpt.runs.folder import Run
     from nanogpt.support.device import unsupported_gpu
+    from nanogpt.texts.notes import note_on_context
 
     if device == "auto" and (card := unsupported_gpu()):
         warn(say("note.unsupported_gpu", card=card))
@@ -138,17 +149,14 @@ def train(
             catch_signals()
             record = Run(event.run).record
             print_notes(record.text)
-            if (settings["block_size"] or 0) > record.model.block_size:
-                warn(
-                    say("note.context_cut", asked=settings["block_size"], block_size=record.model.block_size)
-                )
+            if note := note_on_context(record.text, settings["block_size"] or 0, record.model.block_size):
+                warn(note)
         return event
 
     if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
         catch_signals()
-    options = given(
-        settings | {"preset": preset, "init_from": init_from, "encoding": encoding, "column": column}
-    )
+    reading = {"encoding": encoding, "column": column, "separator": separator}
+    options = given(settings | reading | {"preset": preset, "init_from": init_from})
     events = nanogpt.train(
         text or None, out, resume=resume, device=device, should_stop=stop.is_set, **options
     )
@@ -165,11 +173,15 @@ def generate(
     prompt_file: Annotated[
         str | None, Option(help="Read the prompt from this file; - is standard input.")
     ] = None,
+    stop: Annotated[str, Option(help="End before this text; \\n is a line break.")] = "",
+    num_samples: Annotated[int, Option(min=1, help="Write this many, each with the next seed.")] = 1,
     encoding: Encoding = None,
     device: Device = "auto",
     **settings: Any,
 ) -> None:
-    """Print the prompt and the model's continuation of it."""
+    """Print the prompt and the model's continuation of it, or a question and its answer."""
+    from nanogpt.cli.writing import print_samples
+
     SamplingConfig(**given(settings))  # a mistake should not wait for the model to load
     if prompt_file is not None:
         if prompt:
@@ -179,10 +191,7 @@ def generate(
     note_unknown(language_model.read(prompt).unknown)
     if not language_model.model.config.causal_mask:
         warn(say("note.unmasked"))
-    for piece in language_model.stream(prompt, **given(settings)):
-        print(piece, end="", flush=True)
-    if sys.stdout.isatty():
-        print()
+    print_samples(language_model, model, prompt, stop, num_samples, given(settings))
 
 
 @app.command()
@@ -191,15 +200,17 @@ def evaluate(
     text: Annotated[list[str], Argument(help=TEXT_HELP)],
     encoding: Encoding = None,
     column: Column = None,
+    separator: Separator = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Measure a model's loss on the whole of a text."""
-    score = nanogpt.load(model, device).evaluate(text, encoding, column)
+    """Measure a model's loss on the whole of a text, or its accuracy on pairs."""
+    score = nanogpt.load(model, device).evaluate(text, encoding, column, separator)
     if score.damaged:
         warn(say("note.damaged", damaged=score.damaged))
     note_unknown(score.unknown)
-    print(json.dumps(asdict(score)) if as_json else say("cli.evaluated", **asdict(score)))
+    keys = ["cli.evaluated"] if score.accuracy is None else ["cli.accuracy", "cli.evaluated"]
+    print(json.dumps(asdict(score)) if as_json else "; ".join(say(key, **asdict(score)) for key in keys))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from nanogpt.cli.terminal import printable, quoted
 from nanogpt.runs.events import Evaluated, Event, Finished, Progress, Sampled, Started
+from nanogpt.runs.folder import Run
 from nanogpt.support.messages import say
 
 
@@ -33,7 +34,7 @@ def show_progress(events: Iterable[Event]) -> Finished | None:
                 bar.update(task, completed=event.fraction, description=say("cli.progress", **vars(event)))
                 bar.refresh()
             elif isinstance(event, Evaluated):
-                console.print(say("cli.validated", **vars(event)))
+                console.print(say("cli.validated" if event.accuracy is None else "cli.marked", **vars(event)))
             elif isinstance(event, Sampled):
                 console.print(say("cli.sampled", step=event.step, text=event.text[:60]), style="dim")
             elif isinstance(event, Finished):
@@ -44,8 +45,7 @@ def show_progress(events: Iterable[Event]) -> Finished | None:
     if ending and ending.reason != "diverged":
         console.print(say(f"ending.{ending.reason}", **vars(ending)), say("ending.kept", **vars(ending)))
         if ending.verdict:
-            console.print(say(f"verdict.{ending.verdict}"))
-        console.print(
-            printable(say("cli.resume" if ending.reason == "stopped" else "cli.next", run=quoted(folder)))
-        )
+            console.print(say(f"verdict.{ending.verdict}", **vars(ending)))
+        use = "cli.ask" if Run(folder).record.text.pairs else "cli.next"
+        console.print(printable(say("cli.resume" if ending.reason == "stopped" else use, run=quoted(folder))))
     return ending

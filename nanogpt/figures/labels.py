@@ -3,7 +3,9 @@
 import html
 import unicodedata
 
-MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\u3000": "□", "\xa0": "⍽", "\u200d": "‿"}
+from nanogpt.pairs import ARROW, ASK, END
+
+MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\u3000": "□", "\xa0": "⍽", "\u200d": "‿", ASK: ARROW, END: "∎"}
 
 
 def visible(token: str) -> str:

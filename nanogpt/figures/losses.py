@@ -78,7 +78,8 @@ def loss_chart(
 def _baselines(language: str, levels: dict[str, float], final: float) -> tuple[list[Any], list[Any]]:
     """Lines and their names. The names go to the legend if they would lie on each other, or on the curve."""
     heights = sorted(levels.values())
-    crowded = final > heights[0] or any(above < 1.07 * below for below, above in pairwise(heights))
+    room = 0.09 * (heights[-1] - final)  # a line of words, on a scale from the top line to the curve's end
+    crowded = final > heights[0] or any(above - below < room for below, above in pairwise(heights))
     lines, notes = [], []
     for (name, y), dash in zip(levels.items(), ("dash", "dashdot", "dot"), strict=False):
         words, style = say(f"chart.{name}", language, loss=y), {"color": MUTED, "width": 1, "dash": dash}

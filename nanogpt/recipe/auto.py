@@ -5,43 +5,18 @@ sweeps on English and Chinese texts of several sizes; see docs/performance.md.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from nanogpt.config import GPTConfig, part_for
 from nanogpt.recipe.cost import step_seconds
+from nanogpt.recipe.sizes import SIZES, Size, context_for, sizes_for_rules
 from nanogpt.support.device import Machine
 from nanogpt.texts.dataset import TextInfo
 
-
-@dataclass(frozen=True)
-class Size:
-    """A shape of model, and when it is worth it."""
-
-    n_layer: int
-    n_embd: int
-    n_head: int
-    mlp_ratio: int
-    block_size: int
-    batch_tokens: int
-    least_steps: int  # with fewer, the size before this one ends up better
-    least_text: int  # in tokens; with less, this size only memorises sooner
-
-
-SIZES = (
-    Size(2, 32, 4, 2, 32, 512, 0, 0),
-    Size(2, 48, 4, 2, 64, 768, 80, 10_000),
-    Size(2, 64, 4, 2, 64, 1024, 150, 20_000),
-    Size(3, 64, 4, 2, 64, 1536, 800, 60_000),
-    Size(3, 96, 4, 2, 128, 2048, 1000, 100_000),
-    Size(4, 96, 4, 3, 128, 2048, 1600, 400_000),
-    Size(4, 128, 4, 4, 256, 4096, 2500, 700_000),
-    Size(6, 192, 6, 4, 256, 8192, 3000, 2_000_000),
-    Size(6, 384, 6, 4, 256, 16_384, 4000, 10_000_000),
-    Size(8, 512, 8, 4, 512, 32_768, 6000, 50_000_000),
-)
 GPU_BATCH_TOKENS = 16_384  # a GPU takes as long over a small batch as over this one
 LARGE_VOCABULARY = 500
+MANY_PAIRS = 1000
 RECITING_PASSES = 40
 SMALL_TEXT = 10_000  # tokens; weight decay alone cannot keep a model from memorising less than this
 FINE_TUNING_CONTEXT = 128  # on a CPU, where GPT-2's 1,024 would allow only a few steps
@@ -52,6 +27,11 @@ def settings_for(
 ) -> dict[str, Any]:
     """All the settings of a run. Those that the user has chosen stand, and the rest suit them."""
     machine = replace(machine, **{key: chosen[key] for key in ("precision", "threads") if key in chosen})
+    if text.pairs:
+        chosen = {"block_size": context_for(text.pairs)} | chosen
+    if text.has_right_answers and not base:
+        # A rule is about places, such as the third digit, and rotary positions know only distances.
+        chosen = {"position": "learned"} | chosen
     size = _size_for(text, machine, chosen)
     settings = _shape(size, chosen) | chosen
     if base and "block_size" not in chosen:
@@ -62,20 +42,24 @@ def settings_for(
     batch_tokens = _batch_tokens(size, text, machine)
     parts = chosen.get("accumulation", 1) * machine.processes
     batch_size = chosen.get("batch_size", parts * max(1, round(batch_tokens / model.block_size / parts)))
-    steps_a_pass = text.train_tokens / (batch_size * model.block_size)
+    steps_a_pass = (text.pairs.train if text.pairs else text.train_tokens / model.block_size) / batch_size
     # Past some number of passes over the text, a model only memorises it: a longer budget stops there.
     recites = text.tiny and not base  # there is nothing else to learn from so little; see RunRecord.recites
     passes = RECITING_PASSES if recites else _most_passes(text, base)
-    most_steps = chosen.get("steps") or max(20, int(passes * steps_a_pass))
+    most_steps = chosen.get("steps") or (
+        math.inf if text.has_right_answers else max(20, int(passes * steps_a_pass))
+    )
     by_clock = chosen.get("seconds", math.inf) / step_seconds(model, batch_size * model.block_size, machine)
     steps = max(1, min(most_steps, by_clock)) if "seconds" in chosen else most_steps
 
     optimizer = chosen.get("optimizer", "adamw" if base and model.large else "muon")
-    rate = chosen.get("learning_rate", _learning_rate(optimizer, model, steps, fine_tuning=base is not None))
+    # Answering is a new skill, for which a small model has to change much, if it has the pairs to learn from.
+    gently = base is not None and not (optimizer == "muon" and text.pairs and text.pairs.train >= MANY_PAIRS)
+    rate = chosen.get("learning_rate", _learning_rate(optimizer, model, steps, fine_tuning=gently))
     # Weight decay is the guard against memorising, so it grows with the passes that will be made.
     shrink_a_pass = min(0.75, 0.13 * steps / steps_a_pass)
     decay = 0.01 if base or recites else min(2.0, max(0.01, shrink_a_pass / steps_a_pass / rate))
-    return {
+    usual = {
         "steps": most_steps,
         "dropout": 0.1 if text.train_tokens < SMALL_TEXT and not recites else 0.0,
         "batch_size": batch_size,
@@ -90,12 +74,28 @@ def settings_for(
         "precision": machine.precision,
         # A small model's matrices are too small to share among many threads.
         "threads": min(machine.threads, max(4, model.n_embd // 12)),
-    } | settings
+    }
+    if text.has_right_answers:  # no number of passes is too many
+        usual["steps"] = None
+    if text.has_right_answers and not base and optimizer == "muon":
+        usual |= _for_rules(steps, steps / steps_a_pass)
+    return usual | settings
 
 
 def fitted_context(block_size: int, text: TextInfo, base: GPTConfig | None) -> int:
     """No longer than the base model's, and short enough for the text to have several windows."""
-    return max(1, min(block_size, base.block_size if base else block_size, text.train_tokens // 4))
+    longest = block_size if text.pairs else text.train_tokens // 4
+    return max(1, min(block_size, base.block_size if base else block_size, longest))
+
+
+def _for_rules(steps: float, passes: float) -> dict[str, Any]:
+    """Rereading the questions does no harm here: under weight decay, the rule outlasts what is memorised."""
+    return {
+        "dropout": 0.0,
+        "learning_rate": round(0.02 * min(1, math.sqrt(400 / steps)), 4),
+        "weight_decay": round(min(0.5, max(0.1, 0.04 * math.sqrt(passes))), 2),
+        "warmup_steps": int(min(10, steps / 10)),
+    }
 
 
 def _size_for(text: TextInfo, machine: Machine, chosen: dict[str, Any]) -> Size:
@@ -111,7 +111,8 @@ def _size_for(text: TextInfo, machine: Machine, chosen: dict[str, Any]) -> Size:
         patience = 1.5 if text.vocab_size > LARGE_VOCABULARY else 1
         return steps * math.sqrt(tokens / size.batch_tokens) >= patience * size.least_steps
 
-    return next((size for size in reversed(SIZES) if affordable(size)), SIZES[0])
+    sizes = sizes_for_rules(text.pairs) if text.pairs and text.has_right_answers else SIZES
+    return next((size for size in reversed(sizes) if affordable(size)), sizes[0])
 
 
 def _shape(size: Size, chosen: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +134,9 @@ def _batch_tokens(size: Size, text: TextInfo, machine: Machine) -> float:
         tokens = max(tokens, min(GPU_BATCH_TOKENS, text.train_tokens / 60))
     # The logits are batch x vocabulary numbers. A CPU slows down once they overflow its cache.
     most_logits = 2**28 if machine.device == "cuda" else max(3.3e6, 256 * text.vocab_size)
-    return min(tokens, most_logits / text.vocab_size, text.train_tokens / 16)
+    return min(
+        tokens, most_logits / text.vocab_size, text.train_tokens / (2 if text.has_right_answers else 16)
+    )
 
 
 def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:

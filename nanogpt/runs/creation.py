@@ -9,6 +9,7 @@ import torch
 
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.config import RUN_SETTINGS, chosen_settings
+from nanogpt.pairs import ASK, END
 from nanogpt.recipe.auto import fitted_context
 from nanogpt.recipe.cost import training_bytes
 from nanogpt.recipe.presets import kept_from, make_plan, split_of
@@ -20,7 +21,10 @@ from nanogpt.support.errors import UserError
 from nanogpt.support.files import new_folder, require_unused
 from nanogpt.texts.preparing import write_run_data
 from nanogpt.texts.reading import TextSource, find_texts, open_text
-from nanogpt.texts.text import Text, typed
+from nanogpt.texts.text import typed
+from nanogpt.tokenizer import Tokenizer, encode_known
+
+TOKEN_TABLES = ("transformer.wte.weight", "lm_head.weight", "lm_head.bias")  # with a row for each token
 
 
 def create_run(
@@ -32,6 +36,7 @@ def create_run(
     init_from: str | Path | None = None,
     encoding: str | None = None,
     column: str | None = None,
+    separator: str | None = None,
     name: str | None = None,
     **settings: Any,
 ) -> Run:
@@ -39,7 +44,7 @@ def create_run(
     preset = preset or "auto"
     settings = split_of(preset) | chosen_settings(settings)
     if out is None:
-        out = unused_folder(DEFAULT_RUNS, text.name if isinstance(text, Text) else find_texts(text)[0].name)
+        out = unused_folder(DEFAULT_RUNS, find_texts(text)[0].name)
     run = Run(out)
     if run.exists():
         raise UserError("run_exists", path=str(out))
@@ -51,7 +56,8 @@ def create_run(
     with new_folder(run.folder) as folder:
         draft = Run(folder)
         tokenizer = base.tokenizer if base else None
-        info = write_run_data(text, encoding, column, settings, tokenizer, draft.data_folder)
+        reading = {"encoding": encoding, "column": column, "separator": separator}
+        info = write_run_data(text, settings, tokenizer, draft.data_folder, **reading)
         model, training = make_plan(
             info, describe(device), preset, settings, base.model.config if base else None
         )
@@ -61,7 +67,10 @@ def create_run(
                 "too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size
             )
         if base:
-            write_tensors(draft.state_file, _starting_weights(base, model.vocab_size, model.block_size), {})
+            weights = _starting_weights(base, model.vocab_size, model.block_size)
+            if info.pairs and not base.info.separator:
+                _teach_marks(weights, base, draft.dataset().tokenizer)
+            write_tensors(draft.state_file, weights, {})
         origin = None if init_from is None else typed(Path(init_from).name)
         draft.write_record(
             RunRecord(
@@ -76,6 +85,7 @@ def run_to_resume(
     text: TextSource,
     encoding: str | None = None,
     column: str | None = None,
+    separator: str | None = None,
     **options: Any,
 ) -> Run:
     """Repeating the first command with --resume is fine. Asking for anything different is not."""
@@ -83,7 +93,10 @@ def run_to_resume(
         raise UserError("resume_needs_out")
     run = Run(out)
     record = run.record
-    if text is not None and open_text(text, encoding, column).fingerprint() != record.text.fingerprint:
+    if (
+        text is not None
+        and open_text(text, encoding, column, separator).fingerprint() != record.text.fingerprint
+    ):
         raise UserError("other_text", name=record.name, text=record.text.name)
     recorded = asdict(record.model) | asdict(record.training) | {"preset": record.preset}
     recorded |= run.dataset().settings
@@ -100,7 +113,7 @@ def run_to_resume(
 def _starting_weights(base: Checkpoint, vocab_size: int, block_size: int) -> dict[str, torch.Tensor]:
     """The base model's weights, fitted to the new run's vocabulary and context."""
     weights, rng = weights_of(base.model), torch.Generator().manual_seed(0)
-    for name in ("transformer.wte.weight", "lm_head.weight", "lm_head.bias"):
+    for name in TOKEN_TABLES:
         if name in weights:
             # A new character starts as an average one, with enough noise to tell it from the others.
             old = weights[name]
@@ -109,3 +122,11 @@ def _starting_weights(base: Checkpoint, vocab_size: int, block_size: int) -> dic
     if "transformer.wpe.weight" in weights:
         weights["transformer.wpe.weight"] = weights["transformer.wpe.weight"][:block_size]
     return weights
+
+
+def _teach_marks(weights: dict[str, torch.Tensor], base: Checkpoint, tokenizer: Tokenizer) -> None:
+    """A base model has never met the two marks. They start as its line break, and as what ends its texts."""
+    ask, end = tokenizer.encode(ASK + END)
+    line_break = [*encode_known(base.tokenizer, "\n")[0], base.info.start_token][0]
+    for name in weights.keys() & TOKEN_TABLES:
+        weights[name][[ask, end]] = weights[name][[line_break, base.info.start_token]]

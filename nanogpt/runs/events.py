@@ -45,6 +45,9 @@ class Evaluated(Event):
     """A point of the validation curve."""
 
     val_loss: float  # on a fixed sample of the validation split
+    # Where questions have right answers: the share that it gets right, of unseen and of training questions.
+    accuracy: float | None = None
+    train_accuracy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Finished(Event):
     val_loss: float  # the kept model's
     val_loss_per_character: float
     verdict: str | None = None  # see verdicts.py
+    accuracy: float | None = None  # the kept model's, as in Evaluated
+    train_accuracy: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import torch
 
-from nanogpt.analysis.evaluation import FINAL_TOKENS, estimate_loss
+from nanogpt.analysis.evaluation import FINAL_TOKENS
 from nanogpt.checkpoint import Checkpoint, ModelInfo
 from nanogpt.language_model import LanguageModel
 from nanogpt.runs.events import Evaluated, Event, Finished, Progress, Reason, Sampled
+from nanogpt.runs.judging import Judge, Result
 from nanogpt.runs.pacing import Pacer
 from nanogpt.runs.state import TrainingState
 from nanogpt.storage.model_file import read_checkpoint, read_description, write_checkpoint
@@ -29,7 +30,7 @@ class Monitor:
     def __init__(self, state: TrainingState, clock: Clock, pacer: Pacer) -> None:
         self.state, self.clock, self.pacer, self.run = state, clock, pacer, state.run
         dataset, text = self.run.dataset(), self.run.record.text
-        self.val, self.tokenizer = dataset.val, dataset.tokenizer
+        self.judge, self.tokenizer = Judge(self.run), dataset.tokenizer
         self.info = ModelInfo(
             text=text.name,
             start_token=text.start_token,
@@ -37,11 +38,15 @@ class Monitor:
             short_lines=text.short_lines,
             split=text.split,
             shuffled=text.shuffled,
+            separator=text.pairs.separator if text.pairs else "",
         )
-        self.best_step, self.best_loss = -1, math.inf  # of the model that is kept
+        self.best_step, self.best = -1, Result(math.inf)  # of the model that is kept
         if self.run.model_file.exists():
             _, kept = read_description(self.run.model_file)
-            self.best_step, self.best_loss = kept.step, kept.val_loss or 0.0
+            self.best_step, self.best = (
+                kept.step,
+                Result(kept.val_loss or 0.0, kept.accuracy, kept.train_accuracy),
+            )
         self.evaluated_step = state.step
         self.evaluations_past_best = 0
         self.snapshots_due = [due for due in SNAPSHOT_FRACTIONS if due > pacer.fraction()]
@@ -57,7 +62,7 @@ class Monitor:
         self._snapshot()
         # An untrained model is as bad on a little text as on much, and the first point should come at once.
         tokens = self.pacer.evaluation_tokens if self.run.record.init_from else 1024
-        yield self._evaluated(self._loss_of(self._latest(), tokens))
+        yield self._evaluated(self._result_of(self._latest(), tokens))
         yield self._sample(self._latest())
 
     def look(self, progress: Progress, val_loss: float | None) -> Iterator[Event]:
@@ -66,7 +71,9 @@ class Monitor:
             self.snapshots_due = [due for due in self.snapshots_due if due > progress.fraction]
             self._snapshot()
         if val_loss is not None:
-            evaluated = self._evaluated(val_loss)
+            evaluated = self._evaluated(
+                self._result_of(self._latest(), self.pacer.evaluation_tokens, val_loss)
+            )
             past_best = self._is_past_best(progress.train_loss, val_loss)
             self.evaluations_past_best = self.evaluations_past_best + 1 if past_best else 0
             yield evaluated
@@ -81,7 +88,7 @@ class Monitor:
         if reason == "stopped":
             self._save_state()
         if reason != "diverged" and (step > self.evaluated_step or self.best_step < 0):
-            events.append(self._evaluated(self._loss_of(self._latest(), self.pacer.evaluation_tokens)))
+            events.append(self._evaluated(self._result_of(self._latest(), self.pacer.evaluation_tokens)))
         seconds = self.clock.now()
         if reason in ("completed", "memorising"):
             self._snapshot()
@@ -89,41 +96,51 @@ class Monitor:
         kept = self._latest() if self.best_step == step else self._from_file()
         if reason != "stopped":  # whoever stops a run wants it over now, and gets the estimate
             # The evaluations so far read a sample. The last word goes to the whole validation split.
-            contenders = [kept] if self.best_step == step or reason == "diverged" else [kept, self._latest()]
-            losses = [self._loss_of(each, FINAL_TOKENS) for each in contenders]
-            kept = contenders[losses.index(min(losses))]
-            self._keep(kept, min(losses))
+            contenders = [kept] if self.best_step == step or reason == "diverged" else [self._latest(), kept]
+            results = [(self._result_of(each, FINAL_TOKENS), each) for each in contenders]
+            best, kept = min(results, key=lambda pair: pair[0].badness)
+            self._keep(kept, best)
         events.append(replace(self._sample(kept), seconds=seconds))
-        per_character = self.best_loss * self.info.tokens_per_character
-        return events, Finished(step, seconds, step, reason, self.best_step, self.best_loss, per_character)
+        per_character = self.best.val_loss * self.info.tokens_per_character
+        return events, Finished(
+            step,
+            seconds,
+            step,
+            reason,
+            self.best_step,
+            val_loss_per_character=per_character,
+            **asdict(self.best),
+        )
 
     def _is_past_best(self, train_loss: float, val_loss: float) -> bool:
         """Validation is well above its best, and training has run away from it. Or the text is by heart."""
+        if self.run.record.text.has_right_answers:  # the rule is often found only after that: grokking
+            return False
         if self.run.record.recites:
             return train_loss < BY_HEART
-        return val_loss > 1.03 * self.best_loss + 0.01 and train_loss < self.best_loss
+        return val_loss > 1.03 * self.best.val_loss + 0.01 and train_loss < self.best.val_loss
 
-    def _evaluated(self, loss: float) -> Evaluated:
+    def _evaluated(self, result: Result) -> Evaluated:
         self.evaluated_step = self.state.step
-        to_beat = math.inf if self.run.record.recites else self.best_loss
-        if loss < to_beat:
-            self._keep(self._latest(), loss)
-        return Evaluated(self.state.step, self.clock.now(), loss)
+        to_beat = Result(math.inf) if self.run.record.recites else self.best
+        if result.badness <= to_beat.badness:  # of two that are as accurate, the later
+            self._keep(self._latest(), result)
+        return Evaluated(self.state.step, self.clock.now(), **asdict(result))
 
-    def _keep(self, checkpoint: Checkpoint, loss: float) -> None:
+    def _keep(self, checkpoint: Checkpoint, result: Result) -> None:
         write_checkpoint(
-            self.run.model_file, replace(checkpoint, info=replace(checkpoint.info, val_loss=loss))
+            self.run.model_file, replace(checkpoint, info=replace(checkpoint.info, **asdict(result)))
         )
-        self.best_step, self.best_loss = checkpoint.info.step, loss
+        self.best_step, self.best = checkpoint.info.step, result
 
-    def _loss_of(self, lm: LanguageModel, tokens: int) -> float:
+    def _result_of(self, lm: LanguageModel, tokens: int, val_loss: float | None = None) -> Result:
         with _evaluating(lm):
-            return estimate_loss(lm.model, self.val, tokens)
+            return self.judge.result(lm.model, tokens, val_loss)
 
     def _sample(self, lm: LanguageModel) -> Sampled:
         before = self.clock.now()
         with _evaluating(lm):
-            text = lm.sample_text(share=1 if self.state.step else 1 / 3)
+            text = self.judge.sample(lm, share=1 if self.state.step else 1 / 3)
         if self.state.step:  # the first lessons come quickly, and are worth a sample whatever it costs
             self.next_sample = before + (self.clock.now() - before) / SAMPLING_SHARE
         return Sampled(lm.info.step, self.clock.now(), text)

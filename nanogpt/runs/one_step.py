@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from nanogpt.config import TrainConfig
-from nanogpt.data import get_batch
+from nanogpt.data import Data, get_batch
 from nanogpt.model import GPT
 from nanogpt.optim import configure_optimizer
+from nanogpt.pairs import IGNORED, Examples
 from nanogpt.storage.model_file import model_from, weights_of
 from nanogpt.training import Pace, train_loop
 
@@ -34,24 +36,25 @@ class OneStep:
 
     x: np.ndarray
     y: np.ndarray
-    losses_before: np.ndarray  # -ln p of each target
+    losses_before: np.ndarray  # -ln p of each target, and NaN where there is none
     losses_after: np.ndarray
     updates: dict[str, Update]  # by the parameter's name, without "transformer."
 
 
-def one_step(original: GPT, tokens: np.ndarray, lr: float, seed: int) -> OneStep:
+def one_step(original: GPT, data: Data, lr: float, seed: int) -> OneStep:
     """With a new AdamW, since a model file holds no optimiser. `seed` picks the batch."""
     model = model_from(replace(original.config, dropout=0), weights_of(original))
-    size = min(WINDOW_TOKENS, model.config.block_size, len(tokens) - 1)
+    size = 2 * WINDOW_TOKENS if isinstance(data, Examples) else min(WINDOW_TOKENS, len(data) - 1)
+    size = min(size, model.config.block_size)
     model.config = replace(model.config, block_size=size)  # the loop cuts its windows by this
     config = TrainConfig(steps=1, batch_size=WINDOWS, learning_rate=lr, schedule="constant", seed=seed)
     config = replace(config, grad_clip=0)  # so that the gradients are left as they came
-    x, y = get_batch(tokens, size, WINDOWS, 0, seed, model.device)  # as the loop is about to
+    x, y = get_batch(data, size, WINDOWS, 0, seed, model.device)  # as the loop is about to
 
     losses_before = _losses(model, x, y)
     before = {name: _watched(weight) for name, weight in model.named_parameters()}
     optimizer = configure_optimizer(model, config)
-    next(train_loop(model, optimizer, tokens, tokens, config, Pace()))
+    next(train_loop(model, optimizer, data, data, config, Pace()))
 
     decaying = {
         weight for group in optimizer.param_groups if group["weight_decay"] for weight in group["params"]
@@ -72,7 +75,8 @@ def one_step(original: GPT, tokens: np.ndarray, lr: float, seed: int) -> OneStep
 @torch.no_grad()
 def _losses(model: GPT, x: Tensor, y: Tensor) -> np.ndarray:
     logits, _ = model(x)
-    return -logits.log_softmax(-1).gather(-1, y[..., None])[..., 0].numpy()
+    losses = F.cross_entropy(logits.mT, y, ignore_index=IGNORED, reduction="none")
+    return losses.masked_fill(y == IGNORED, torch.nan).numpy()
 
 
 def _watched(weights: Tensor) -> np.ndarray:

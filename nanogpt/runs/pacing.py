@@ -22,7 +22,9 @@ class Pacer(Pace):
     def __init__(self, state: TrainingState, clock: Clock) -> None:
         self.state, self.clock, self.config = state, clock, state.config
         model = state.model.config
-        self.step_tokens = self.config.batch_size * model.block_size
+        text = state.run.record.text
+        window = text.train_tokens / text.pairs.train if text.pairs else model.block_size
+        self.step_tokens = self.config.batch_size * min(window, model.block_size)
         tokens = expected_steps(model, self.config, describe(state.device)) * self.step_tokens
         self.evaluation_tokens = min(FINAL_TOKENS, max(1024, int(tokens * EVALUATION_SHARE)))
         # Evaluating and saving a model of GPT-2's size takes as long as several steps.

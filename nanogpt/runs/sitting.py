@@ -36,8 +36,8 @@ def train(
 ) -> Generator[Event, None, None]:
     """Train a model in the run folder `out`, yielding events. Leaving the loop early saves the run.
 
-    The options are `preset`, `init_from`, `encoding`, `column`, `name` and any of config.RUN_SETTINGS,
-    such as `seconds`, `steps` and `seed`. A resumed run takes all of them from its folder.
+    The options are `preset`, `init_from`, `encoding`, `column`, `separator`, `name` and any of
+    config.RUN_SETTINGS, such as `seconds` and `seed`. A resumed run takes all of them from its folder.
     """
     stopped_before = out is not None and Run(out).stop_file.exists()  # and killed before it could tidy up
     target = pick_device(device)

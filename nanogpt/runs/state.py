@@ -58,7 +58,8 @@ class TrainingState:
 
     def loop(self, pace: Pace) -> Iterator[Step]:
         data, model = self.run.dataset(), cast(GPT, self.wrapped_model)
-        return train_loop(model, self.optimizer, data.train, data.val, self.config, pace, self.step)
+        train, val = data.for_training(data.train), data.for_training(data.val)
+        return train_loop(model, self.optimizer, train, val, self.config, pace, self.step)
 
     def save(self, seconds: float) -> None:
         tensors = weights_of(self.model)

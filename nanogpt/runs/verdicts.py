@@ -7,6 +7,7 @@ from nanogpt.runs.folder import RunRecord
 from nanogpt.texts.notes import REPEATED
 
 LITTLE_TEXT = 30_000  # tokens
+MASTERED = 0.95  # an accuracy
 
 
 def verdict(record: RunRecord, history: History) -> str | None:
@@ -16,6 +17,8 @@ def verdict(record: RunRecord, history: History) -> str | None:
         return "diverged"
     if not record.model.causal_mask:
         return "cheating"
+    if record.text.has_right_answers:
+        return _on_answers(history.ending) if isinstance(history.ending, Finished) else None
     losses = [evaluation.val_loss for evaluation in history.evaluations]
     if len(losses) < 3 or not history.progress:
         return None
@@ -42,3 +45,12 @@ def verdict(record: RunRecord, history: History) -> str | None:
         return "improving"
     # A larger model is no help to one that has yet to learn which token follows which.
     return "levelled" if min(losses) < counting.pairs else "stalled"
+
+
+def _on_answers(ending: Finished) -> str:
+    unseen, seen = ending.accuracy or 0, ending.train_accuracy or 0
+    if unseen >= MASTERED:
+        return "learned_rule"
+    if seen > unseen + 0.25:
+        return "memorised_answers"
+    return "partly_right" if unseen >= 0.1 else "mostly_wrong"

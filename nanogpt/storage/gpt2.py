@@ -108,7 +108,7 @@ def write_gpt2(source: Checkpoint, out: Path) -> None:
         "n_inner": config.mlp_ratio * config.n_embd,
         "activation_function": ACTIVATION_NAMES[config.activation][0],
         "bos_token_id": source.info.start_token,
-        "eos_token_id": None,
+        "eos_token_id": source.info.start_token if source.info.separator else None,  # the end mark
         **dict.fromkeys(["embd_pdrop", "attn_pdrop", "resid_pdrop"], config.dropout),
     }
     tokenizer_config = {
