@@ -11,7 +11,8 @@ from benchmarks.harness import Client, running_app
 from benchmarks.measure import print_machine, row
 from benchmarks.page import milliseconds
 from nanogpt import load
-from nanogpt.runs.experiments import EXPERIMENTS, losses_of
+from nanogpt.runs.experiments import EXPERIMENTS
+from nanogpt.runs.measures import Results
 from nanogpt.support import builtin
 
 TOKENS = 32
@@ -50,13 +51,17 @@ def experiment(address: str, runs: Path, name: str, text: str, seeds: int) -> No
         client.finish("experiments", "start", experiment=name, text=f"builtin/{text}")
         seconds.append(time.perf_counter() - start)
         (folder,) = runs.glob(f".experiments/{name}/[0-9]*")
-        results.append(losses_of(EXPERIMENTS[name].runs_in(folder)))
+        results.append(EXPERIMENTS[name].results_of(EXPERIMENTS[name].runs_in(folder)))
     ranges = [
         f"{twin} {min(each[twin] for each in results):.2f} to {max(each[twin] for each in results):.2f}"
-        for twin in EXPERIMENTS[name].twins
+        for twin in (_of_pairs(results[0]) if EXPERIMENTS[name].on_pairs else EXPERIMENTS[name].twins)
     ]
     held = sum(map(EXPERIMENTS[name].holds, results))
     row(name, text, f"{held} of {seeds}", "; ".join(ranges), f"{median(seconds):.0f} s")
+
+
+def _of_pairs(results: Results) -> list[str]:
+    return [name for name in results if "right" in name or "obeys" in name]
 
 
 def main() -> None:
@@ -64,6 +69,7 @@ def main() -> None:
     parser.add_argument("part", choices=("inside", "experiments"))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--gpt2", help="a GPT-2 that has been downloaded, such as openai-community/gpt2")
+    parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=EXPERIMENTS)
     options = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as folder, running_app(Path(folder, "runs")) as (address, _):
@@ -75,8 +81,8 @@ def main() -> None:
             ).items():
                 inside(address, model, text)
             return
-        for name, each in EXPERIMENTS.items():
-            for text in [each.text] if each.text else ["shakespeare", "tang"]:
+        for name in options.only:
+            for text in EXPERIMENTS[name].texts or ["shakespeare", "tang"]:
                 experiment(address, Path(folder, "runs"), name, text, options.seeds)
 
 

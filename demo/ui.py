@@ -14,7 +14,7 @@ from demo.tabs.experiments.tab import ExperimentsTab
 from demo.tabs.generate.tab import GenerateTab
 from demo.tabs.inside.tab import InsideTab
 from demo.tabs.models.tab import ModelsTab
-from demo.tabs.text import TextTab
+from demo.tabs.text.tab import TextTab
 from demo.tabs.train.tab import TrainTab
 from demo.widgets.form import Form
 from demo.widgets.static import PLOTLY_JS, STATIC

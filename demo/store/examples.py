@@ -21,6 +21,8 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
     if entry.id.startswith("builtin/"):
         return WRITTEN[builtin.MODELS[entry.id.removeprefix("builtin/")]][tab]
     loaded = library.open_model(visitor, entry)
+    if loaded.lm.info.separator:
+        return _questions(visitor, entry, loaded.lm.info.separator if tab == "attention" else None)
     passage = ""
     with suppress(UserError):  # the model may be whole though its text is damaged
         if dataset := library.training_text(visitor, entry):
@@ -31,3 +33,14 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
     line_starts = [passage.find("\n", place) + 1 or place for place in thirds]
     found = dict.fromkeys(passage[start:].lstrip()[:length] for start in line_starts)
     return [example for example in found if example] or [passage[:length]]
+
+
+def _questions(visitor: Visitor, entry: Entry, separator: str | None) -> list[str]:
+    """Some that the model never saw, if its text is here; with a separator, their answers too."""
+    with suppress(UserError):
+        if dataset := library.training_text(visitor, entry):
+            pairs = sorted(dict(dataset.unseen_pairs).items(), key=lambda pair: max(60, len("".join(pair))))[
+                :3
+            ]
+            return [f"{question}{separator}{answer}" if separator else question for question, answer in pairs]
+    return [""]

@@ -10,6 +10,7 @@ from typing import Any, cast
 from demo.server.visitors import Visitor
 from demo.store import library, texts
 from nanogpt.config import DATA_SETTINGS, GPTConfig, TokenizerConfig, TrainConfig, chosen_settings, part_for
+from nanogpt.pairs import pairs_in, written
 from nanogpt.recipe.cost import step_seconds, training_bytes
 from nanogpt.recipe.presets import make_plan, split_of
 from nanogpt.runs.creation import create_run
@@ -41,6 +42,7 @@ class Order:
 class Plan:
     """What an order would train."""
 
+    text: TextInfo
     model: GPTConfig
     training: TrainConfig
     seconds: float  # expected
@@ -59,7 +61,7 @@ def preview(visitor: Visitor, order: Order) -> Plan:
 
     machine, limits = visitor.lab.machine, visitor.lab.limits
     model, training = make_plan(text, machine, order.preset, settings, base.config if base else None)
-    plan = Plan(model, training, _seconds(model, training, machine), dataset.settings | wanted, exact)
+    plan = Plan(text, model, training, _seconds(model, training, machine), dataset.settings | wanted, exact)
     limits.check_model(model)
     limits.check("memory_mb", training_bytes(model, training, machine.device) / 1e6)
     limits.check("seconds", plan.seconds)
@@ -113,7 +115,7 @@ def _text_for(dataset: Dataset, wanted: dict[str, Any], base: Tokenizer | None) 
 @lru_cache(maxsize=16)
 def _tried(folder: Path, wanted: tuple[tuple[str, Any], ...], base: Any) -> TextInfo:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        return write_run_data(folder, None, None, dict(wanted), base, Path(scratch, "data"))
+        return write_run_data(folder, dict(wanted), base, Path(scratch, "data"))
 
 
 def _create(visitor: Visitor, order: Order) -> Run:
@@ -121,9 +123,7 @@ def _create(visitor: Visitor, order: Order) -> Run:
     base = library.find(visitor, order.base_id) if order.base_id else None
     stem = texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
     run = create_run(
-        Text(dataset.info.name, "".join(dataset.opening(order.characters)))
-        if order.characters
-        else dataset.folder,
+        _excerpt(dataset, order.characters) if order.characters else dataset.folder,
         order.folder or unused_folder(visitor.folder, dataset.info.name),
         pick_device(visitor.lab.machine.device),
         preset=order.preset,
@@ -134,3 +134,10 @@ def _create(visitor: Visitor, order: Order) -> Run:
     if base:  # by the name that the visitor knows it by, not its file's
         run.write_record(replace(run.record, init_from=base.name))
     return run
+
+
+def _excerpt(dataset: Dataset, characters: int) -> Text:
+    if not dataset.info.pairs:
+        return Text(dataset.info.name, "".join(dataset.opening(characters)))
+    text = dataset.text()
+    return replace(text, content=written(pairs_in(text.content[:characters])))

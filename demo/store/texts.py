@@ -24,10 +24,12 @@ from nanogpt.support.files import (
     write_record,
 )
 from nanogpt.texts.dataset import Dataset
-from nanogpt.texts.reading import joined, read_file
+from nanogpt.texts.reading import as_pairs, joined, read_file
+from nanogpt.texts.tasks import task
 from nanogpt.texts.text import Text, typed
 
 DEFAULT = "builtin/shakespeare"
+BUILT_IN = builtin.TEXTS + builtin.TASKS
 READING_RECORD = "reading.json"
 _preparing = threading.Lock()
 
@@ -64,15 +66,16 @@ def titles(visitor: Visitor) -> dict[str, str]:
                 )
             else:
                 info = Dataset(folder / "data").info
-                title = f"{info.name} · {info.characters:,}"
+                pairs = info.pairs and visitor.say("pairs.count", count=info.pairs.train + info.pairs.val)
+                title = f"{info.name} · {pairs or format(info.characters, ',')}"
         except UserError:  # still listed, so that it can be removed
             title = visitor.say("model.damaged", name=next(folder.glob("files/*/*"), folder).name)
         found[f"own/{folder.name}"] = title
-    return found | {f"builtin/{name}": shown_name(visitor, name) for name in builtin.TEXTS}
+    return found | {f"builtin/{name}": shown_name(visitor, name) for name in BUILT_IN}
 
 
 def shown_name(visitor: Visitor, name: str) -> str:
-    return visitor.say(f"builtin.{name}") if name in builtin.TEXTS else name
+    return visitor.say(f"builtin.{name}") if name in BUILT_IN else name
 
 
 def last_chosen(visitor: Visitor) -> str:
@@ -83,13 +86,14 @@ def last_chosen(visitor: Visitor) -> str:
 def open_dataset(visitor: Visitor, text_id: str, split: str = "spread") -> Dataset:
     """`split` is for a built-in text. A visitor's own has been split already."""
     kind, _, name = str(text_id).partition("/")
-    if kind != "builtin" or name not in builtin.TEXTS:
+    if kind != "builtin" or name not in BUILT_IN:
         if question := reading_of(visitor, text_id).question:
             raise UserError("unanswered", name=question.values["name"])
         return Dataset(_folder(visitor, text_id) / "data")
-    source = builtin.asset("texts", f"{name}.txt")
+    source = task(name) if name in builtin.TASKS else builtin.asset("texts", f"{name}.txt")
+    size = len(source.content) if isinstance(source, Text) else source.stat().st_size
     # With its size and the format in the name, a text that changes in an update is prepared again.
-    folder = visitor.lab.folder / ".builtin" / f"{name}-{source.stat().st_size}-{split}-{FORMAT_VERSION}"
+    folder = visitor.lab.folder / ".builtin" / f"{name}-{size}-{split}-{FORMAT_VERSION}"
     with _preparing:
         if folder.is_dir():
             with suppress(UserError):
@@ -148,6 +152,23 @@ def set_shuffle(visitor: Visitor, text_id: str, shuffle: bool) -> str:
     new_id = _store(visitor, text, originals(visitor, text_id), replace(reading, shuffle=shuffle))
     remove(visitor, text_id)
     return new_id
+
+
+def read_as_pairs(visitor: Visitor, text_id: str) -> str:
+    """Cut at the separator that every line has. The text stays as it is, beside the new one."""
+    dataset = open_dataset(visitor, text_id)
+    if not dataset.info.likely_separator:
+        raise UserError("stale")
+    visitor.reserve(2 * dataset.info.characters / 1e6)
+    return _store(visitor, as_pairs(dataset.text(), dataset.info.likely_separator), [], Reading())
+
+
+def read_column(visitor: Visitor, text_id: str, column: str) -> str:
+    """One column of a file of pairs, as a text of its own."""
+    reading, files = reading_of(visitor, text_id), originals(visitor, text_id)
+    places = map(str, range(len(files)))
+    answers = {place: reading.answers.get(place, {}) | {"column": column} for place in places}
+    return add_files(visitor, files, replace(reading, answers=answers))
 
 
 def originals(visitor: Visitor, text_id: str) -> list[Path]:

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from demo.server.visitors import Visitor
@@ -10,7 +11,9 @@ from demo.store import library, orders, texts
 from demo.store.orders import Order
 from nanogpt.runs.experiments import EXPERIMENTS, require_fit
 from nanogpt.runs.folder import Run
+from nanogpt.runs.measures import Results
 from nanogpt.support.files import link_or_copy, new_folder, remove_folder
+from nanogpt.texts.requests import BASES
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Trial:
         return EXPERIMENTS[self.experiment].runs_in(self.folder)
 
 
+@lru_cache(maxsize=256)
+def results_of(trial: Trial) -> Results:
+    """Of a finished trial. Some take a second to measure."""
+    return EXPERIMENTS[trial.experiment].results_of(trial.runs)
+
+
 def latest(visitor: Visitor, experiment: str) -> Trial | None:
     whole = [trial for trial in _trials(visitor, experiment) if all(map(Run.exists, trial.runs.values()))]
     return max(whole, key=lambda trial: trial.seed, default=None)
@@ -40,11 +49,13 @@ def start(visitor: Visitor, name: str, text_id: str) -> None:
     seed = before.seed + 1 if before else 1
     folder = _home(visitor, name) / f"{seed}-{secrets.token_hex(4)}"
     text = texts.open_dataset(visitor, text_id).info
-    require_fit(text)
+    if not experiment.texts:
+        require_fit(text)
     wanted = [
         Order(
-            text_id,
+            f"builtin/{twin.text}" if twin.text else text_id,
             twin.preset,
+            base_id=f"builtin/{BASES[text.name]}" if twin.tuned else None,
             settings=experiment.settings_for(twin, text, seed),
             name=visitor.say(f"twin.{twin_name}"),
             characters=twin.characters,

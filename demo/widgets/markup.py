@@ -54,7 +54,7 @@ def example_buttons(title: str, examples: Sequence[str]) -> Markup:
         tag("button", "", text.strip().replace("\n", " ↵ "), data_pick=place)
         for place, text in enumerate(examples)
     ]
-    return tag("div", "examples", tag("span", "", title), *buttons)
+    return tag("div", "examples", tag("span", "", title), *buttons) if any(examples) else Markup()
 
 
 def drop_zone(words: str, busy_words: str, most_mb: float, several: bool) -> Markup:

@@ -6,7 +6,7 @@ from demo.jobs.process import work
 from demo.store import library, texts, trials
 from demo.tabs.experiments.tab import ExperimentsTab, State
 from demo.widgets.tab import Chosen, Page
-from nanogpt.runs.experiments import EXPERIMENTS, losses_of
+from nanogpt.runs.experiments import EXPERIMENTS
 from nanogpt.support.messages import say
 from tests.helpers import PROSE, refused
 
@@ -23,12 +23,12 @@ def conducted(visitor, state):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_lesson_holds(visitor, name):
     view = conducted(visitor, State(experiment=name, guesses={name: "alike"}))
-    losses = losses_of(trials.latest(visitor, name).runs)
+    losses = trials.results_of(trials.latest(visitor, name))
     assert EXPERIMENTS[name].holds(losses)
     assert say(f"experiment.{name}.so", **losses) in view["status"]
     assert say(f"experiment.{name}.so", "zh", **losses)
     assert "Not what you guessed" in view["status"]
-    assert not EXPERIMENTS[name].holds(dict.fromkeys(losses, 2.0))
+    assert not EXPERIMENTS[name].holds(dict.fromkeys(losses, 0.7))
     assert ("copied" in view["twins"]) == (name == "little")
 
 
@@ -58,8 +58,8 @@ def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatc
     assert not any(entry.own for entry in library.entries(visitor))
     (kept,) = {trials.keep(visitor, first, "no_residuals") for _ in range(2)}
 
-    state.text = "own/gone"
-    with refused("not_yours"):
+    state.text = texts.add_pasted(visitor, PROSE[:2000])
+    with refused("short_for_experiments"):
         conducted(visitor, state)
     assert trials.latest(visitor, "residuals") == first
     state.text = None

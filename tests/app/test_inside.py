@@ -20,7 +20,7 @@ from nanogpt.storage.model_file import write_checkpoint
 from nanogpt.support import builtin
 from nanogpt.texts.subwords import SubwordTokenizer
 from nanogpt.tokenizer import CharTokenizer
-from tests.helpers import PROSE, ROOT, loud_model, refused
+from tests.helpers import PROSE, ROOT, finish, loud_model, refused
 
 TEXT = "To be, or not"
 PLACE = len(TEXT) - 2
@@ -177,3 +177,14 @@ def test_the_shared_limits_hold(visitor):
     with refused("limit.prompt"):
         shown(visitor, text="a" * 2001)
     assert "last 64 tokens" in shown(visitor, text="a" * 2000)["tokens"]
+
+
+def test_every_view_suits_a_model_of_pairs(visitor, tmp_path):
+    finish("reversal", tmp_path / "run", steps=3)
+    model = library.add_upload(visitor, Run(tmp_path / "run").model_file).id
+    with refused("foreign_text"):
+        shown(visitor, model, view="step")
+    views = [{"view": view} for view in VIEWS] + [{"view": "step", "phase": name} for name in step.PHASES]
+    for fields in views:
+        assert "nan" not in shown(visitor, model, "builtin/reversal", text="abc", **fields)["sentence"]
+    assert len(bars(shown(visitor, model, text="abc=cb", stage="loss"))[0]) == 2  # the answer's tokens alone

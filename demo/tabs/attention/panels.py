@@ -93,7 +93,7 @@ def caption(page: Page, scene: Scene, view: str) -> Markup:
 def side(page: Page, scene: Scene) -> Markup:
     if scene.step is not None:
         heading = markup.heading(page.say("attention.writes_at", step=scene.step))
-        return heading + markup.writing(scene.loaded.sample_text())
+        return heading + markup.writing(scene.loaded.sample_text(scene.question))
     found = scene.loaded.head_labels.get(scene.focus.head)
     explanation = markup.hint(page.say(f"head.{found.kind}.help")) if found else None
     return markup.join([reading(page, scene, scene.query), explanation])

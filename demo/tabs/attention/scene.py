@@ -65,6 +65,7 @@ class Scene:
     seen: Attention  # with the silenced heads off
     step: int | None  # of the snapshot that is shown, if one is
     cropped: bool  # the model could see more than fits in a heatmap
+    question: str  # what a model of pairs is asked, for a sample
 
 
 def model_id(page: Page, state: State) -> str:
@@ -109,7 +110,9 @@ def scene_of(page: Page, state: State) -> Scene:
 
     stamp, last = stamp_of(model, seen.tokens), len(seen.tokens) - 1
     query = min(max(0, state.query[1]), last) if state.query and state.query[0] == stamp else last
-    return Scene(name, loaded, focus, query, stamp, whole, seen, step, window < min(in_view, len(tokens)))
+    cropped, separator = window < min(in_view, len(tokens)), loaded.lm.info.separator
+    question = text.partition(separator)[0] if separator else ""
+    return Scene(name, loaded, focus, query, stamp, whole, seen, step, cropped, question)
 
 
 def _best_head(loaded: Loaded) -> Head:

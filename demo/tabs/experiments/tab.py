@@ -9,18 +9,23 @@ from markupsafe import Markup
 from demo.server.lab import Lab
 from demo.store import texts, trials
 from demo.store.trials import Trial
-from demo.tabs.experiments import results
+from demo.tabs.experiments import answering, writing
 from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.markup import tag
 from demo.widgets.run_status import RunStatus
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
+from nanogpt.figures.accuracy import accuracy_chart
 from nanogpt.figures.losses import twins_chart
+from nanogpt.figures.style import Figure
 from nanogpt.runs.events import Failed
-from nanogpt.runs.experiments import EXPERIMENTS, require_fit
+from nanogpt.runs.experiments import ALIKE, EXPERIMENTS, require_fit
+from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
+from nanogpt.texts.dataset import TextInfo
 
-USUAL_TEXTS = {"en": "builtin/shakespeare", "zh": "builtin/tang"}
+# For each language, the first of these that an experiment can be run on.
+USUAL_TEXTS = {"en": ("builtin/shakespeare",), "zh": ("builtin/tang", "builtin/couplet-requests")}
 
 
 @dataclass
@@ -31,6 +36,7 @@ class State(TabState):
     text: str | None = None
     guesses: dict[str, str] = field(default_factory=dict)  # by experiment
     asked: dict[str, str] = field(default_factory=dict)  # and on which text
+    request: str | None = None  # to the two models of the experiment on chat
 
 
 class ExperimentsTab(Tab[State]):
@@ -52,15 +58,16 @@ class ExperimentsTab(Tab[State]):
                     form.button(self.start, "experiments.start", variant="primary", size="md")
                     form.button(self.stop, "stop", visible=False)
                 form.panel("status")
+                form.textbox("request", "experiments.request", max_lines=1, visible=False)
                 with gr.Row():
-                    with gr.Column(min_width=300):
+                    with gr.Column(min_width=300, elem_classes="if-filled"):
                         form.chart("curves")
                         form.panel("caption")
                     with gr.Column(min_width=300, elem_classes="if-filled"):
                         form.panel("twins", self.keep)
                 form.panel("pictures")
                 with gr.Row():
-                    for side in results.PICTURES:
+                    for side in writing.PICTURES:
                         with gr.Column(min_width=280, elem_classes="if-filled"):
                             form.panel(f"{side}_title")
                             form.chart(side)
@@ -75,7 +82,7 @@ class ExperimentsTab(Tab[State]):
         if not page.visitor.lab.jobs.job_of(page.visitor.folder):  # or the render says what is running
             text = _text(page, state)
             trials.start(page.visitor, name, text)
-            state.asked[name] = text
+            state.asked[name], state.request = text, None
             page.reveal = "status"
 
     def stop(self, page: Page, state: State) -> None:
@@ -108,17 +115,23 @@ class ExperimentsTab(Tab[State]):
         yield "question", tag("h2", "", say(f"experiment.{name}.question")) + _setup(page, name)
         yield "guess", _guesses(page, name, state.guesses.get(name), is_open=not (training or answered))
         if not page.following:
-            menu = menu_of(page, texts.titles(visitor), _text(page, state))
-            yield "text", menu | {"interactive": not EXPERIMENTS[name].text}
+            offered = _texts(page, name)
+            yield "text", menu_of(page, offered, _text(page, state)) | {"interactive": len(offered) > 1}
+        yield "request", {"visible": False}
 
-        if trial:
-            yield from _render_trial(page, trial, twins, training, state.guesses.get(name))
+        if trial and answered:
+            yield from _render_result(page, state, trial, twins)
+        elif trial:
+            yield from _render_curves(page, trial, twins)
+            yield "status", _progress(page, twins, training)
         else:
-            yield "status", markup.hint(say("experiments.empty"))
             yield (
-                "curves",
-                twins_chart(texts.open_dataset(visitor, _text(page, state)).info, [], visitor.language),
+                "status",
+                markup.hint(
+                    say("experiments.empty_pairs" if EXPERIMENTS[name].on_pairs else "experiments.empty")
+                ),
             )
+            yield "curves", _chart(page, texts.open_dataset(visitor, _text(page, state)).info, {})
         if job and not training:
             yield "status", markup.notice(say("experiments.busy"))
 
@@ -127,12 +140,22 @@ def _name(state: State) -> str:
     return state.experiment if state.experiment in EXPERIMENTS else State.experiment
 
 
+def _texts(page: Page, name: str) -> dict[str, str]:
+    """The titles of those that the experiment can be run on."""
+    titles, only = texts.titles(page.visitor), EXPERIMENTS[name].texts
+    if only:
+        return {f"builtin/{text}": titles[f"builtin/{text}"] for text in only}
+    return {
+        text: title for text, title in titles.items() if text.removeprefix("builtin/") not in builtin.TASKS
+    }
+
+
 def _text(page: Page, state: State) -> str:
-    fixed = EXPERIMENTS[_name(state)].text
-    if fixed or state.text:
-        return f"builtin/{fixed}" if fixed else str(state.text)
-    usual = page.chosen.text if _is_own_and_fit(page) else USUAL_TEXTS[page.visitor.language]
-    return state.asked.get(_name(state), usual)
+    """The one chosen here, or asked about before, or the visitor's own, or else one in their language."""
+    name = _name(state)
+    own, offered = page.chosen.text if _is_own_and_fit(page) else None, _texts(page, name)
+    wishes = [state.text, state.asked.get(name), own, *USUAL_TEXTS[page.visitor.language], *offered]
+    return next(text for text in wishes if text in offered and text)
 
 
 def _is_own_and_fit(page: Page) -> bool:
@@ -147,6 +170,7 @@ def _setup(page: Page, name: str) -> Markup:
 
 
 def _guesses(page: Page, name: str, guessed: str | None, is_open: bool) -> Markup:
+    experiment = EXPERIMENTS[name]
     buttons = [
         tag(
             "button",
@@ -156,24 +180,49 @@ def _guesses(page: Page, name: str, guessed: str | None, is_open: bool) -> Marku
             aria_pressed=str(twin == guessed).lower(),
             disabled=None if is_open else "",
         )
-        for twin in (*EXPERIMENTS[name].twins, results.ALIKE)
+        for twin in experiment.guesses or (*experiment.twins, ALIKE)
     ]
-    return tag("div", "chooser of-guess", tag("span", "", page.say("experiments.guess")), *buttons)
+    title = page.say("experiments.guess_pairs" if experiment.on_pairs else "experiments.guess")
+    return tag("div", "chooser of-guess", tag("span", "", title), *buttons)
 
 
-def _render_trial(
-    page: Page, trial: Trial, twins: dict[str, RunStatus], training: bool, guess: str | None
-) -> View:
-    say, text = page.say, next(iter(twins.values())).run.record.text
-    curves = [(say(f"twin.{twin}"), each.run.record, each.history) for twin, each in twins.items()]
-    yield "curves", twins_chart(text, curves, page.visitor.language)
-    name = texts.shown_name(page.visitor, text.name)
-    yield "caption", markup.hint(say("experiments.how_to_read", text=name, seed=trial.seed))
+def _chart(page: Page, text: TextInfo, twins: dict[str, RunStatus]) -> Figure:
+    named = {page.say(f"twin.{twin}"): each for twin, each in twins.items()}
+    if text.has_right_answers:
+        return accuracy_chart(
+            [(name, each.history) for name, each in named.items()], page.visitor.language, 370
+        )
+    curves = [(name, each.run.record, each.history) for name, each in named.items()]
+    return twins_chart(text, curves, page.visitor.language)
 
-    twin = next((twin for twin, each in twins.items() if not each.history.finished), None)
-    if twin is None:
-        yield from results.render(page, trial, guess)
-    elif training or isinstance(twins[twin].history.ending, Failed) or twins[twin].failure:
-        yield "status", twins[twin].line(say(f"twin.{twin}"))
-    else:
-        yield "status", markup.notice(say("experiments.stopped"))
+
+def _render_curves(page: Page, trial: Trial, twins: dict[str, RunStatus]) -> View:
+    text = next(iter(twins.values())).run.record.text
+    yield "curves", _chart(page, text, twins)
+    key = "experiments.how_to_read_pairs" if text.has_right_answers else "experiments.how_to_read"
+    yield (
+        "caption",
+        markup.hint(page.say(key, text=texts.shown_name(page.visitor, text.name), seed=trial.seed)),
+    )
+
+
+def _progress(page: Page, twins: dict[str, RunStatus], training: bool) -> Markup:
+    twin, status = next((twin, each) for twin, each in twins.items() if not each.history.finished)
+    if training or isinstance(status.history.ending, Failed) or status.failure:
+        return status.line(page.say(f"twin.{twin}"))
+    return markup.notice(page.say("experiments.stopped"))
+
+
+def _render_result(page: Page, state: State, trial: Trial, twins: dict[str, RunStatus]) -> View:
+    name, results = trial.experiment, trials.results_of(trial)
+    experiment, guess = EXPERIMENTS[name], state.guesses.get(name)
+    judged = "experiments.right" if guess == experiment.right_guess(results) else "experiments.wrong"
+    conclusion = page.say(
+        f"experiment.{name}.so" if experiment.holds(results) else "experiments.unclear", **results
+    )
+    yield "status", tag("p", "verdict", tag("b", "", page.say(judged), " ") if guess else None, conclusion)
+    if "tuned" in twins:
+        yield from answering.render_chat(page, trial, results, state.request)
+        return
+    yield from _render_curves(page, trial, twins)
+    yield from (answering if experiment.on_pairs else writing).render(page, trial, results)

@@ -1,21 +1,26 @@
 """The text being written on the Generate tab, and how it is shown."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from markupsafe import Markup
 
+from demo.server.loaded import Loaded
 from demo.store import library
+from demo.tabs.generate import answers
 from demo.widgets import markup
 from demo.widgets.markup import tag
 from demo.widgets.model_menu import model_notes
 from demo.widgets.tab import Page
-from nanogpt.analysis.copying import copied, copied_length
+from nanogpt.analysis.copying import copied, copied_length, listed
 from nanogpt.figures.labels import visible
 from nanogpt.language_model import LanguageModel
+from nanogpt.pairs import END
 from nanogpt.sampling import Choice
+from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import Dataset
 
 SHADES = {">50%": 0.5, "20–50%": 0.2, "5–20%": 0.05, "<5%": 0.0}  # the less likely, the stronger the mark
@@ -48,38 +53,73 @@ class Draft:
         self.text = prompt.text + "".join(lm.spell(prompt, self.tokens))
 
 
-def show(page: Page, lm: LanguageModel, draft: Draft, colour: str, earlier: str) -> Markup:
+def training_text(page: Page) -> Dataset | None:
+    with suppress(UserError):  # the model may be whole though its text is damaged
+        return library.training_text(page.visitor, library.find(page.visitor, page.chosen.model))
+    return None
+
+
+def show(page: Page, loaded: Loaded, draft: Draft, colour: str, earlier: str) -> Markup:
+    lm = loaded.lm
     prompt = lm.read(draft.prompt)
+    pieces = list(lm.spell(prompt, draft.tokens))
+    ended = draft.tokens[-1:] == [lm.end_token]
     marks, notes = [""] * len(draft.tokens), []
     if colour == "probability":
         marks = [f"shade-{sum(p < least for least in SHADES.values())}" for p in draft.probabilities]
         key = [tag("span", f"key shade-{shade}", name) for shade, name in enumerate(SHADES)]
         notes.append(tag("p", "hint", page.say("generate.by_probability"), *key))
-    elif (
-        colour == "copied" and not draft.to_write
-    ):  # it reads the whole training text, so it waits for the end
-        marks, note = _copied(page, draft)
+    # These read the whole training text, so they wait for the end.
+    dataset = training_text(page) if not draft.to_write and (colour == "copied" or draft.tokens) else None
+    if colour == "copied" and not draft.to_write:
+        marks, note = _copied(page, dataset, draft)
         notes.append(markup.hint(note))
+    if dataset and dataset.info.is_list and (lines := _lines(dataset, prompt.text, pieces)):
+        new = sum(not known for known in lines.values())
+        note = markup.hint(page.say("note.new_lines", new=new, lines=len(lines)))
+        if colour == "copied":  # a line of a list is shorter than a stretch, and counts as a whole
+            marks, notes = (
+                _marked_lines(prompt.text, pieces, lines),
+                [markup.hint(page.say("generate.by_lines"))],
+            )
+        notes.append(note)
+    if dataset and ended:
+        notes.append(answers.provenance(page, loaded, dataset, prompt.text + "".join(pieces)))
     if prompt.unknown:
         notes.append(markup.notice(page.say("note.unknown", characters=visible(prompt.unknown))))
     notes += map(markup.notice, model_notes(page, lm.model.config))
 
-    marked = zip(marks, lm.spell(prompt, draft.tokens), strict=True)
-    spans = [
-        tag("span", mark, "".join(piece for _, piece in run))
-        for mark, run in groupby(marked, lambda pair: pair[0])
+    runs = groupby(zip(marks, pieces, strict=True), lambda pair: pair[0])
+    spans = [tag("span", mark, "".join(piece for _, piece in run)) for mark, run in runs]
+    parts = [
+        markup.writing(tag("b", "", prompt.text), *spans, tag("span", "end", visible(END)) if ended else None)
     ]
-    parts = [markup.writing(tag("b", "", prompt.text), *spans)]
     if not draft.tokens:
-        parts.append(markup.hint(page.say("generate.empty")))
+        parts.append(markup.hint(page.say("answers.empty" if lm.info.separator else "generate.empty")))
     if earlier:
         parts.append(tag("div", "earlier", markup.hint(page.say("generate.earlier")), tag("p", "", earlier)))
-    output = tag("div", "output from-top" if earlier else "output", tag("div", "", *parts), tabindex=0)
-    return output + tag("div", "notes", *notes)
+    style = "output" + (" from-top" if earlier else "") + (" answer" if lm.info.separator else "")
+    return tag("div", style, tag("div", "", *parts), tabindex=0) + tag("div", "notes", *notes)
 
 
-def _copied(page: Page, draft: Draft) -> tuple[list[str], str]:
-    dataset = library.training_text(page.visitor, library.find(page.visitor, draft.model))
+def _lines(dataset: Dataset, prompt: str, pieces: list[str]) -> dict[int, bool]:
+    """For each line that the model has finished, by its number: whether the list has it already."""
+    *finished, _ = (prompt + "".join(pieces)).split("\n")
+    own = {n: line.strip() for n, line in enumerate(finished) if n >= prompt.count("\n") and line.strip()}
+    return dict(zip(own, _listed_in(dataset.folder, tuple(own.values())), strict=True))
+
+
+def _marked_lines(prompt: str, pieces: list[str], lines: dict[int, bool]) -> list[str]:
+    numbers = accumulate((piece.count("\n") for piece in pieces[:-1]), initial=prompt.count("\n"))
+    return ["copied" if lines.get(number) else "" for number in numbers]
+
+
+@lru_cache(maxsize=32)
+def _listed_in(folder: Path, lines: tuple[str, ...]) -> list[bool]:
+    return listed(list(lines), Dataset(folder).text().content) if lines else []
+
+
+def _copied(page: Page, dataset: Dataset | None, draft: Draft) -> tuple[list[str], str]:
     if dataset is None:
         return [""] * len(draft.tokens), page.say("generate.no_training_text")
     length = copied_length(dataset.info.vocab_size)

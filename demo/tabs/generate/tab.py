@@ -13,7 +13,8 @@ from demo.server.lab import Lab
 from demo.server.loaded import Loaded
 from demo.store import library
 from demo.store.examples import examples_for
-from demo.tabs.generate.draft import Draft, show
+from demo.tabs.generate import answers
+from demo.tabs.generate.draft import Draft, show, training_text
 from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab, PromptState
@@ -33,7 +34,7 @@ _turn = threading.Lock()
 class State(PromptState):
     """The prompt, the sliders, and what has been written."""
 
-    temperature: float = SamplingConfig.temperature
+    temperature: float | None = None  # until it is moved, what suits the model
     top_k: float = SamplingConfig.top_k
     top_p: float = SamplingConfig.top_p
     max_new_tokens: float = SamplingConfig.max_new_tokens
@@ -78,16 +79,21 @@ class GenerateTab(ModelTab[State]):
                     form.button(self.send, "generate.send", elem_classes="onward")
                 form.panel("caption")
                 form.chart("bars", self.pick)
+                form.panel("mistakes", self.look_into)
                 form.theory()
 
     def generate(self, page: Page, state: State) -> None:
         """Each press writes a new ending to what the user has kept."""
         loaded, draft = _open(page, state)
-        settings, limits = _settings(page, state), page.visitor.lab.limits
+        settings, limits = _settings(page, state, loaded), page.visitor.lab.limits
         limits.check("output", draft.kept + 1)
+        if loaded.lm.info.separator:
+            loaded.lm.read(draft.prompt).require_known()
         state.draft, page.reveal = draft, "output"
         draft.cut_to(draft.kept)
         draft.to_write = min(settings.max_new_tokens, limits.output - draft.kept)
+        if loaded.lm.info.separator:
+            draft.to_write = min(draft.to_write, loaded.lm.longest_answer)
         next(_write(loaded, draft, settings, seconds=0), None)  # the first token at once
 
     def stop(self, page: Page, state: State) -> None:
@@ -96,13 +102,8 @@ class GenerateTab(ModelTab[State]):
     def step(self, page: Page, state: State) -> None:
         loaded, draft = _open(page, state)
         context = loaded.lm.context(loaded.lm.read(draft.prompt), draft.tokens)
-        _add(
-            page,
-            state,
-            loaded,
-            draft,
-            next(sample(context, replace(_settings(page, state), max_new_tokens=1))),
-        )
+        for choice in sample(context, replace(_settings(page, state, loaded), max_new_tokens=1)):
+            _add(page, state, loaded, draft, choice)
 
     def pick(self, page: Page, state: State, value: Pick) -> None:
         loaded, draft = _open(page, state)
@@ -129,11 +130,24 @@ class GenerateTab(ModelTab[State]):
         sent = {"model": draft.model, "text": draft.text, "tokens": tokens, "seen": seen}
         page.go("attention", text=draft.text, sent=sent, untrained_over=None, view="heatmap", query=None)
 
+    def look_into(self, page: Page, state: State, value: str) -> None:
+        """A wrong answer, on Attention or Inside: `tab:row`."""
+        tab, _, row = value.partition(":")
+        loaded, dataset = _open(page, state)[0], training_text(page)
+        shown = answers.mistakes(loaded, dataset)[0] if dataset and dataset.info.has_right_answers else []
+        for place, (question, answer, right) in enumerate(shown):
+            if tab in answers.TABS and row == str(place):
+                # So that the tab opens on the token that guessed wrongly. Inside takes the last but one.
+                agreed = sum(answer[: n + 1] == right[: n + 1] for n in range(len(answer))) + (
+                    tab == "inside"
+                )
+                page.go(tab, text=question + loaded.lm.info.separator + answer[:agreed], untrained_over=None)
+
     def follow(self, page: Page, state: State) -> Iterator[None]:
         if not state.draft.to_write:  # then it is a download that is being followed
             yield from super().follow(page, state)
         loaded, draft = _open(page, state)
-        yield from _write(loaded, draft, _settings(page, state), BURST_SECONDS)
+        yield from _write(loaded, draft, _settings(page, state, loaded), BURST_SECONDS)
 
     def render(self, page: Page, state: State) -> View:
         if not (page.following and state.draft.to_write):
@@ -144,11 +158,17 @@ class GenerateTab(ModelTab[State]):
 
         loaded, draft = _open(page, state)
         earlier = state.draft.text if draft is not state.draft and state.draft.tokens else ""
-        yield "output", show(page, loaded.lm, draft, state.colour, earlier)
-        settings = _settings(page, state)
+        yield "output", show(page, loaded, draft, state.colour, earlier)
+        settings = _settings(page, state, loaded)
+        yield "temperature", {"value": settings.temperature}
+        if loaded.lm.info.separator:
+            yield from _render_pairs(page, loaded, draft)
         if draft.to_write:
             page.again_in = 0.0
             yield "caption", markup.hint(page.say("generate.writing"))
+            return
+        if draft.tokens[-1:] == [loaded.lm.end_token]:
+            yield "caption", markup.hint(page.say("answers.ended"))
             return
 
         logits = loaded.next_logits(draft.prompt, tuple(draft.tokens))
@@ -159,6 +179,13 @@ class GenerateTab(ModelTab[State]):
             markup.hint(page.say("generate.how_to_read") + (page.say("note.bytes") if has_bytes else "")),
         )
         yield "bars", stamped(bars, _stamp(draft))
+
+
+def _render_pairs(page: Page, loaded: Loaded, draft: Draft) -> View:
+    yield "text", {"label": page.say("pairs.question")}
+    yield "generate", {"value": page.say("answers.go")}
+    if (dataset := training_text(page)) and dataset.info.has_right_answers and not draft.to_write:
+        yield "mistakes", answers.table(page, loaded, dataset)
 
 
 def _examples(page: Page) -> list[str]:
@@ -176,12 +203,12 @@ def _open(page: Page, state: State) -> tuple[Loaded, Draft]:
     return loaded, draft if fits and (draft.model, draft.prompt) == (model, prompt) else Draft(model, prompt)
 
 
-def _settings(page: Page, state: State) -> SamplingConfig:
+def _settings(page: Page, state: State, loaded: Loaded) -> SamplingConfig:
     numbers: dict[str, Any] = {
         name: getattr(state, name) for name in ("temperature", "top_k", "top_p", "max_new_tokens")
     }
     numbers["seed"] = read_number("seed", state.seed)
-    settings = SamplingConfig(**numbers)
+    settings = loaded.lm.sampling(**{name: value for name, value in numbers.items() if value is not None})
     page.visitor.lab.limits.check("output", settings.max_new_tokens)
     return settings
 
@@ -213,5 +240,7 @@ def _write(loaded: Loaded, draft: Draft, settings: SamplingConfig, seconds: floa
                 draft.to_write -= 1
                 if time.perf_counter() > until:
                     break
+            else:  # a model of pairs may end sooner
+                draft.to_write = 0
         draft.spell(lm)
         yield

@@ -14,7 +14,9 @@ from demo.widgets.moments import MOMENTS, snapshot_at
 from demo.widgets.picks import stamp_of
 from demo.widgets.tab import Page
 from nanogpt.analysis.trace import Trace
+from nanogpt.data import Data
 from nanogpt.figures.labels import token_label, visible
+from nanogpt.pairs import ASK, END, Examples, pairs_in, written
 from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import Dataset
 from nanogpt.tokenizer import encode_known
@@ -49,6 +51,7 @@ class Corpus:
     name: str
     fingerprint: str
     tokens: np.ndarray
+    data: Data  # the same, as training takes it
 
 
 class Scene:
@@ -82,6 +85,8 @@ class Scene:
         labels, chosen = self.trace.labels, self.state.token
         if chosen and chosen[0] == self.stamp:
             return within(chosen[1], len(labels))
+        if labels[-1] == ASK:  # a question alone: what matters is how its answer starts
+            return len(labels) - 1
         return max((place for place, label in enumerate(labels[1:]) if label.strip().isalnum()), default=0)
 
     @cached_property
@@ -131,16 +136,22 @@ class Scene:
         dataset = self.own_text or texts.open_dataset(self.page.visitor, self.page.chosen.text)
         name, fingerprint = texts.shown_name(self.page.visitor, dataset.info.name), dataset.info.fingerprint
         if self.own_text:
-            return Corpus(name, fingerprint, dataset.train)
+            return Corpus(name, fingerprint, dataset.train, dataset.for_training(dataset.train))
+
+        lm = self.trained.lm
 
         def encoded() -> np.ndarray:
             content = dataset.tokenizer.decode(np.array(dataset.train[:BORROWED_TOKENS]))
-            tokens, unknown = encode_known(self.trained.lm.tokenizer, content)
+            if lm.info.separator:  # a model of pairs reads whole pairs, and nothing else
+                content = written(pairs_in(content)) if dataset.info.pairs else ""
+            tokens, unknown = encode_known(lm.tokenizer, content)
             if len(tokens) < 2 or sum(map(content.count, unknown)) > len(content) / 2:
                 raise UserError("foreign_text", name=name)
             return tokens
 
-        return Corpus(name, fingerprint, self.trained.once(("tokens", fingerprint), encoded))
+        tokens = self.trained.once(("tokens", fingerprint), encoded)
+        data = Examples.marked(tokens, *lm.tokenizer.encode(ASK + END)) if lm.info.separator else tokens
+        return Corpus(name, fingerprint, tokens, data)
 
 
 def within(number: int, count: int) -> int:

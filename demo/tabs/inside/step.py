@@ -15,6 +15,7 @@ from nanogpt.figures.labels import token_label
 from nanogpt.figures.stacks import Plot, table, vector
 from nanogpt.model import GPT
 from nanogpt.optim import configure_optimizer
+from nanogpt.pairs import IGNORED, Examples
 from nanogpt.runs.one_step import OneStep, Update, one_step
 from nanogpt.support.device import memory_bytes
 from nanogpt.support.errors import UserError
@@ -28,17 +29,20 @@ IN_BLOCK = ("ln_1", "attention", "ln_2", "mlp")
 def batch(scene: Scene, step: OneStep) -> Stage:
     say, blank = scene.say, np.zeros(step.x.shape)
     plots = [_cells(scene, say("plot.x"), step.x, blank, 1), _cells(scene, say("plot.y"), step.y, blank, 1)]
-    code = lines_of(get_batch, "x = windows", "y = windows") + lines_of(train_loop, "get_batch(")
+    key, cutting = "phase.batch.says", lines_of(get_batch, "x = windows", "y = windows")
+    if isinstance(scene.corpus.data, Examples):
+        key, cutting = "phase.batch.pairs", lines_of(Examples.windows, "targets = ", "return ")
+    code = cutting + lines_of(train_loop, "get_batch(")
     windows, size = step.x.shape
-    return Stage(say("phase.batch.says", windows=windows, size=size, text=scene.corpus.name), plots, code)
+    return Stage(say(key, windows=windows, size=size, text=scene.corpus.name), plots, code)
 
 
 def losses(scene: Scene, step: OneStep) -> Stage:
     say, each, tokens = scene.say, step.losses_before, scene.config.vocab_size
-    most = max(float(each.max()), math.log(tokens))
+    most = max(float(np.nanmax(each)), math.log(tokens))
     plots = [_cells(scene, say("plot.target_losses"), step.y, each, most, "<br>{:.1f}", each)]
     code = lines_of(train_loop, "loss = model(") + lines_of(GPT.forward, "F.cross_entropy(")
-    working = say("stage.loss.mean", mean=each.mean(), tokens=tokens, guessing=math.log(tokens))
+    working = say("stage.loss.mean", mean=np.nanmean(each), tokens=tokens, guessing=math.log(tokens))
     return Stage(say("phase.losses.says"), plots, code, working)
 
 
@@ -78,9 +82,10 @@ def afterwards(scene: Scene, step: OneStep) -> Stage:
     plots = [
         _cells(scene, say("plot.afterwards"), step.y, now - was, None, "<br>{:.0%}<br>→{:.0%}", was, now)
     ]
-    outcome = "better" if after.mean() < before.mean() else "worse"
-    counts = {"risen": int((after < before).sum()), "count": before.size}
-    sentence = say(f"phase.afterwards.{outcome}", before=before.mean(), after=after.mean(), **counts)
+    means = {"before": np.nanmean(before), "after": np.nanmean(after)}
+    outcome = "better" if means["after"] < means["before"] else "worse"
+    counts = {"risen": int((after < before).sum()), "count": int((step.y != IGNORED).sum())}
+    sentence = say(f"phase.afterwards.{outcome}", **means, **counts)
     return Stage(sentence, plots, lines_of(train_loop, "while step", "step += 1"))
 
 
@@ -119,7 +124,7 @@ def _step_of(scene: Scene) -> OneStep:
         raise UserError("step_too_large", needed=needed / 1e9)
     rate, seed = rate_of(scene), abs(scene.state.batch) % 2**32
     key = "step", corpus.fingerprint, rate, seed
-    return scene.loaded.once(key, lambda: one_step(scene.model, corpus.tokens, rate, seed))
+    return scene.loaded.once(key, lambda: one_step(scene.model, corpus.data, rate, seed))
 
 
 def _cells(
@@ -134,10 +139,16 @@ def _cells(
     """The batch as a table. Under each token stand its `figures`, written in this `form`."""
     texts = []
     for row, window in enumerate(tokens):
-        labels = map(token_label, scene.loaded.lm.tokenizer.labels(window))
-        under = [form.format(*(each[row, place] for each in figures)) for place in range(len(window))]
-        texts.append([f"<b>{label}</b>{words}" for label, words in zip(labels, under, strict=True)])
-    return table(title, colours, [str(row + 1) for row in range(len(tokens))], texts=texts, most=most)
+        places = np.flatnonzero(window != IGNORED)  # a target that does not count is left blank
+        cells = [""] * len(window)
+        for place, label in zip(places, scene.loaded.lm.tokenizer.labels(window[places]), strict=True):
+            cells[place] = f"<b>{token_label(label)}</b>" + form.format(
+                *(each[row, place] for each in figures)
+            )
+        texts.append(cells)
+    return table(
+        title, np.nan_to_num(colours), [str(row + 1) for row in range(len(tokens))], texts=texts, most=most
+    )
 
 
 def _updates_in(step: OneStep, part: Part, layer: int) -> dict[str, Update]:

@@ -14,6 +14,7 @@ from nanogpt.config import GPTConfig
 from nanogpt.figures.labels import plain, token_label, visible
 from nanogpt.figures.stacks import Plot, dots, surprise, table, token_bars, vector, vectors
 from nanogpt.model import GPT, MLP, Block, Transformer
+from nanogpt.pairs import IGNORED
 from nanogpt.sampling import candidates
 
 ROWS = 9  # of a table that is too long to show
@@ -146,16 +147,18 @@ def softmax(scene: Scene) -> Stage:
 def loss(scene: Scene) -> Stage:
     say, trace, losses = scene.say, scene.trace, scene.trace.losses()
     code = lines_of(GPT.forward, "F.cross_entropy(")
-    if scene.position == len(losses):
-        return Stage(say("stage.loss.last", token=scene.token), [surprise(say("plot.surprise"), [])], code)
+    counted = np.flatnonzero(np.array(scene.loaded.lm.targets(trace.tokens)) != IGNORED)
+    if scene.position not in counted:
+        key = "stage.loss.last" if scene.position == len(losses) else "stage.loss.question"
+        return Stage(say(key, token=scene.token), [surprise(say("plot.surprise"), [])], code)
     own, target = float(losses[scene.position]), visible(trace.labels[scene.position + 1])
-    targets, tokens = list(map(token_label, trace.labels[1:])), scene.config.vocab_size
+    targets, tokens = [token_label(trace.labels[place + 1]) for place in counted], scene.config.vocab_size
     plots = [
         surprise(say("plot.surprise"), [own]),
-        token_bars(say("plot.losses"), targets, losses, scene.position, ".1f"),
+        token_bars(say("plot.losses"), targets, losses[counted], scene.position - counted[0], ".1f"),
     ]
     sentence = say("stage.loss.says", target=target, probability=math.exp(-own), loss=own)
-    working = say("stage.loss.mean", mean=losses.mean(), tokens=tokens, guessing=math.log(tokens))
+    working = say("stage.loss.mean", mean=losses[counted].mean(), tokens=tokens, guessing=math.log(tokens))
     return Stage(sentence, plots, code, working)
 
 

@@ -1,6 +1,7 @@
 """Several runs side by side: their curves, their results, a sample each, and the settings that differ."""
 
 from demo.store import library, texts
+from demo.store.examples import examples_for
 from demo.store.library import Entry
 from demo.widgets import markup
 from demo.widgets.tab import Page, View
@@ -60,6 +61,8 @@ def _sample(page: Page, entry: Entry, prompt: str) -> object:
         loaded = library.open_model(page.visitor, entry)
     except UserError as error:  # which spoils only its own column
         return markup.notice(page.visitor.explain(error))
+    if loaded.lm.info.separator and not prompt.strip():
+        prompt = examples_for(page.visitor, entry, "generate")[0]
     unknown = loaded.lm.read(prompt).unknown
     note = markup.notice(page.say("note.unknown", characters=visible(unknown))) if unknown else None
     known = "".join(character for character in prompt if character not in unknown)
@@ -68,4 +71,6 @@ def _sample(page: Page, entry: Entry, prompt: str) -> object:
 
 def _result(page: Page, history: History) -> str:
     ending = history.ending
-    return page.say("compare.figures", **vars(ending)) if isinstance(ending, Finished) else "–"
+    if not isinstance(ending, Finished):
+        return "–"
+    return page.say("compare.figures" if ending.accuracy is None else "compare.accuracy", **vars(ending))

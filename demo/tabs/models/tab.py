@@ -177,6 +177,8 @@ def _row(page: Page, entry: Entry, title: str) -> list[object]:
             text, parameters, step = info.text, f"{config.parameters:,}", f"{info.step:,}"
             if info.val_loss is not None:
                 loss = f"{info.val_loss * info.tokens_per_character:.3f}"
+            if info.accuracy is not None:
+                loss += " · " + page.say("models.accuracy", accuracy=info.accuracy)
     made = (
         page.say("models.read_only")
         if not entry.own

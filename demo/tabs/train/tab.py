@@ -16,10 +16,12 @@ from demo.widgets.numbers import read_number
 from demo.widgets.run_status import RunStatus
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.config import DEFAULT_SECONDS, PRESETS
+from nanogpt.figures.accuracy import accuracy_chart
 from nanogpt.figures.losses import loss_chart
 from nanogpt.runs.events import Finished, History
 from nanogpt.runs.verdicts import verdict
 from nanogpt.support.errors import UserError
+from nanogpt.texts.notes import note_on_context
 
 LENGTHS = (10, 60, 300)  # seconds
 FROM_SCRATCH = "scratch"
@@ -64,7 +66,11 @@ class TrainTab(Tab[State]):
             with gr.Column(elem_classes="results"):
                 form.panel("refusal")
                 form.panel("status")
-                form.chart("chart")
+                with gr.Row():
+                    with gr.Column(min_width=300):
+                        form.chart("chart")
+                    with gr.Column(min_width=300, elem_classes="if-filled"):
+                        form.chart("accuracy")
                 form.panel("samples")
                 form.theory()
                 form.button(self.go_on, "next.generate", elem_classes="onward")
@@ -114,6 +120,8 @@ class TrainTab(Tab[State]):
                     record.text, shown.history, page.visitor.language, str(record.created), record.recites
                 ),
             )
+            if record.text.has_right_answers:
+                yield "accuracy", accuracy_chart([("", shown.history)], page.visitor.language)
             yield "samples", _samples(page, shown)
         else:
             yield "status", elsewhere or tag("p", "status", page.say("train.empty")) + markup.progress_bar(0)
@@ -186,21 +194,22 @@ def _plan(page: Page, order: Order, plan: Plan) -> Markup:
         words.append(page.say("train.plan_steps", steps=training.steps, seconds=plan.seconds))
     if card := page.visitor.lab.unused_gpu:
         words.append(page.say("note.unsupported_gpu", card=card))
-    asked = order.settings.get("block_size", 0)
-    cut = page.say("note.context_cut", asked=asked, block_size=model.block_size)
-    return markup.join(
-        [markup.hint(" ".join(words)), markup.notice(cut) if asked > model.block_size else None]
+    cut = note_on_context(
+        plan.text, order.settings.get("block_size", 0), model.block_size, page.visitor.language
     )
+    return markup.join([markup.hint(" ".join(words)), cut and markup.notice(cut)])
 
 
 def _samples(page: Page, shown: RunStatus) -> Markup:
     history = shown.history
     judged = None if shown.active else verdict(shown.run.record, history)
-    sentence = (
-        tag("p", "verdict", page.say(f"verdict.{judged}"))
-        if judged
-        else markup.hint(page.say("train.how_to_read"))
+    how_to_read = (
+        "train.how_to_read_pairs" if shown.run.record.text.has_right_answers else "train.how_to_read"
     )
+    sentence = markup.hint(page.say(how_to_read))
+    if judged:
+        figures = vars(history.ending) if history.ending else {}
+        sentence = tag("p", "verdict", page.say(f"verdict.{judged}", **figures))
     kept_step = history.ending.best_step if isinstance(history.ending, Finished) else None
     # The first, the latest and one between, so that the improvement can be seen at a glance.
     count = len(history.samples)

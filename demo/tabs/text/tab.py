@@ -1,4 +1,4 @@
-"""Text: choose what the model will learn from, and see it become numbers."""
+"""The Text tab's state, actions and render."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +11,7 @@ from demo.server.lab import Lab
 from demo.server.uploads import Upload
 from demo.store import texts
 from demo.store.texts import Question
+from demo.tabs.text import pairs
 from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.markup import tag
@@ -79,6 +80,7 @@ class TextTab(Tab[State]):
                 form.panel("removing", self.remove)
             with gr.Column(elem_classes="results"):
                 form.panel("refusal")
+                form.panel("offer", self.read_as)
                 form.panel("summary", self.answer)
                 form.chart("frequencies")
                 form.textbox("sentence", "text.sentence", max_length=LONGEST_SENTENCE)
@@ -96,6 +98,14 @@ class TextTab(Tab[State]):
         question = texts.reading_of(page.visitor, page.chosen.text).question
         if question and value in [option.value for option in question.options]:  # not a second click
             page.choose(text=texts.answer(page.visitor, page.chosen.text, value))
+
+    def read_as(self, page: Page, state: State, value: str) -> None:
+        visitor, text_id = page.visitor, page.chosen.text
+        dataset = texts.open_dataset(visitor, text_id)
+        if value in pairs.columns_of(page, dataset):
+            page.choose(text=texts.read_column(visitor, text_id, value))
+        elif dataset.info.likely_separator:  # not a second click
+            page.choose(text=texts.read_as_pairs(visitor, text_id))
 
     def set_encoding(self, page: Page, state: State, value: str | None) -> None:
         if value:
@@ -144,10 +154,20 @@ class TextTab(Tab[State]):
             return
 
         dataset = texts.open_dataset(visitor, text_id)
-        info, opening = dataset.info, dataset.opening(PREVIEW)
+        info = dataset.info
         yield "encoding", {"value": info.encoding, "visible": bool(texts.originals(visitor, text_id))}
         yield "shuffle", {"value": reading.shuffle, "visible": info.shuffled or not reading.shuffle}
-        yield "summary", _summary(page, dataset, opening)
+        yield "offer", pairs.offer(page, dataset)
+        if info.pairs:
+            yield (
+                "summary",
+                _summary(page, dataset, pairs.tiles(dataset, info.pairs), pairs.preview(page, dataset)),
+            )
+            yield "ids", pairs.example(page, dataset)
+            return
+
+        opening = dataset.opening(PREVIEW)
+        yield "summary", _summary(page, dataset, _tiles(dataset), _preview(page, opening))
         yield "frequencies", _frequencies(dataset.folder, visitor.language)
 
         sentence = (
@@ -164,28 +184,31 @@ class TextTab(Tab[State]):
             yield "ids", ids + _cut(page, "text.as_subwords", _subwords_of(dataset.folder), sentence)
 
 
-def _summary(page: Page, dataset: Dataset, opening: list[str]) -> Markup:
-    info, going_on = dataset.info, None
+def _summary(page: Page, dataset: Dataset, figures: dict[str, str], preview: Markup) -> Markup:
+    going_on = None
     if page.visitor.lab.jobs.job_of(page.visitor.folder):
         going_on, page.again_in = markup.notice(page.say("train.going_on")), 2.0
-    figures = {
+    figures = figures | {"encoding": dataset.info.encoding}
+    tiles = markup.tiles((page.say(f"text.{name}"), value) for name, value in figures.items())
+    return markup.join(
+        [going_on, tiles, *map(markup.notice, notes_on(dataset.info, page.visitor.language)), preview]
+    )
+
+
+def _tiles(dataset: Dataset) -> dict[str, str]:
+    info = dataset.info
+    return {
         "characters": f"{info.characters:,}",
         "vocabulary": f"{info.vocab_size:,}",
         "split": f"{info.train_tokens:,} / {info.val_tokens:,}",
-        "encoding": info.encoding,
     }
+
+
+def _preview(page: Page, opening: list[str]) -> Markup:
     parts = [tag("mark", "", part) if place % 2 else part for place, part in enumerate(opening) if part]
     marked = markup.hint(page.say("text.marked")) if any(opening[1::2]) else None
-    return markup.join(
-        [
-            going_on,
-            markup.tiles((page.say(f"text.{name}"), value) for name, value in figures.items()),
-            *map(markup.notice, notes_on(info, page.visitor.language)),
-            tag("div", "writing preview", *parts, tabindex=0),
-            marked,
-            markup.hint(page.say("text.frequencies")),
-        ]
-    )
+    preview = tag("div", "writing preview", *parts, tabindex=0)
+    return markup.join([preview, marked, markup.hint(page.say("text.frequencies"))])
 
 
 def _question(page: Page, question: Question) -> Markup:

@@ -1,4 +1,4 @@
-"""What a finished trial shows: a conclusion worked out from its losses, and each twin's writing."""
+"""The cards of the experiments on running text: each twin's writing, and how the unmasked one cheats."""
 
 import re
 from itertools import groupby
@@ -17,26 +17,24 @@ from nanogpt.figures.heatmaps import heatmap
 from nanogpt.figures.labels import visible
 from nanogpt.figures.style import Figure
 from nanogpt.recipe.auto import LARGE_VOCABULARY
-from nanogpt.runs.experiments import CLEAR, EXPERIMENTS, Losses, losses_of
 from nanogpt.runs.folder import Run
+from nanogpt.runs.measures import Results
 
-ALIKE = "alike"  # the guess that no twin will be clearly better
 TEMPERATURE = 0.6  # cooler than usual, so that what a model knows stands out from chance
 PICTURES = ("left", "right")
 
 
-def render(page: Page, trial: Trial, guess: str | None) -> View:
-    experiment, runs = EXPERIMENTS[trial.experiment], trial.runs
-    losses = losses_of(runs)
-    conclusion = f"experiment.{trial.experiment}.so" if experiment.holds(losses) else "experiments.unclear"
-    judged = tag("b", "", _judged(page, guess, _winner(losses, list(runs))), " ") if guess else None
-    yield "status", tag("p", "verdict", judged, page.say(conclusion, **losses))
-
+def render(page: Page, trial: Trial, losses: Results) -> View:
+    runs = trial.runs
     first = next(iter(runs.values())).dataset()
     opening = first.tokenizer.decode(np.array(first.train[:14])).replace("\ufffd", "")
     prompt = opening[:3] if first.info.vocab_size > LARGE_VOCABULARY else opening[:8]
     models = {twin: page.visitor.lab.models.open(run.model_file) for twin, run in runs.items()}
-    cards = [_card(page, twin, losses[twin], _writing(models[twin], runs[twin], prompt)) for twin in runs]
+    cards = []
+    for twin, run in runs.items():
+        note = markup.hint(page.say("experiments.copied")) if run.record.recites else ""
+        score = page.say("experiments.loss", loss=losses[twin])
+        cards.append(card(page, twin, score, _writing(models[twin], run, prompt) + note))
     yield "twins", tag("div", "twins", *cards)
 
     if not all(loaded.config.causal_mask for loaded in models.values()):
@@ -46,20 +44,14 @@ def render(page: Page, trial: Trial, guess: str | None) -> View:
             yield side, _neighbour_head(loaded, opening, page.visitor.language)
 
 
-def _winner(losses: Losses, twins: list[str]) -> str:
-    best, second, *_ = sorted(twins, key=losses.__getitem__)
-    return best if losses[second] - losses[best] > CLEAR else ALIKE
-
-
-def _judged(page: Page, guess: str, winner: str) -> str:
-    return page.say("experiments.right" if guess == winner else "experiments.wrong")
-
-
-def _card(page: Page, twin: str, loss: float, writing: Markup) -> Markup:
-    title = [tag("b", "", page.say(f"twin.{twin}")), tag("span", "", page.say("experiments.loss", loss=loss))]
-    look = tag("button", "link", page.say("experiments.keep"), data_pick=twin)
-    note = markup.hint(page.say("experiments.copied")) if 'class="copied"' in writing else None
-    return tag("div", "", tag("header", "", *title, look), writing, note)
+def card(page: Page, twin: str, score: str, shown: Markup, can_keep: bool = True) -> Markup:
+    keep = tag("button", "link", page.say("experiments.keep"), data_pick=twin) if can_keep else None
+    return tag(
+        "div",
+        "",
+        tag("header", "", tag("b", "", page.say(f"twin.{twin}")), tag("span", "", score), keep),
+        shown,
+    )
 
 
 def _writing(loaded: Loaded, run: Run, prompt: str) -> Markup:
