@@ -39,8 +39,8 @@ def _stretch_hashes(tokens: np.ndarray, length: int) -> np.ndarray:
 
 def listed(lines: list[str], text: str) -> list[bool]:
     """For each line, whether it is a whole line of the text. A name is too short to count as a stretch."""
-    known = set(lines).intersection(map(str.strip, text.split("\n")))
-    return [line in known for line in lines]
+    text = f"\n{text}\n"
+    return [f"\n{line}\n" in text for line in lines]
 
 
 def whole_lines(writing: str) -> list[str]:

@@ -56,6 +56,7 @@ def _choose_fields(sample: list[Record], name: str, column: str | None) -> tuple
     texts = [field for field in worded if field.lower() in TEXT_FIELDS]
     # Beside words, a column that counts the rows is no question.
     meant = [field for field in filled if field.lower() != "id" and not (worded and _counts(values[field]))]
+    meant = [field for field in meant if len(set(values[field])) > 1]  # nor is one that never changes
 
     if column in fields:
         return (str(column),)

@@ -35,7 +35,7 @@ def test_the_lesson_holds(visitor, name):
 def test_a_result_that_does_not_bear_the_lesson_out_is_not_claimed_to(visitor, monkeypatch):
     monkeypatch.setitem(vars(EXPERIMENTS["attention"]), "steps", 3)
     state = State(experiment="attention", text="builtin/names")
-    assert "do not show the usual result" in conducted(visitor, state)["status"]
+    assert "does not show the usual result" in conducted(visitor, state)["status"]
 
 
 def test_a_result_is_shown_only_beside_the_text_that_it_is_on(visitor, monkeypatch):

@@ -152,7 +152,7 @@ def test_a_refusal_names_its_limit(address, tab, action, fields, limit):
 def test_a_state_of_another_version_loses_only_what_does_not_fit(address):
     client = Client(address)
     client.act("generate", text="mine", temperature="warm", unheard_of=1)
-    assert (client.states["generate"]["text"], client.states["generate"]["temperature"]) == ("mine", 0.8)
+    assert (client.states["generate"]["text"], client.states["generate"]["temperature"]) == ("mine", None)
 
 
 def test_a_killed_worker_and_a_killed_app(tmp_path):

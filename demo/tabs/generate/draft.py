@@ -106,7 +106,7 @@ def _lines(dataset: Dataset, prompt: str, pieces: list[str]) -> dict[int, bool]:
     """For each line that the model has finished, by its number: whether the list has it already."""
     *finished, _ = (prompt + "".join(pieces)).split("\n")
     own = {n: line.strip() for n, line in enumerate(finished) if n >= prompt.count("\n") and line.strip()}
-    return dict(zip(own, _listed_in(dataset.folder, tuple(own.values())), strict=True))
+    return dict(zip(own, listed(list(own.values()), _content_of(dataset.folder)), strict=True))
 
 
 def _marked_lines(prompt: str, pieces: list[str], lines: dict[int, bool]) -> list[str]:
@@ -114,9 +114,9 @@ def _marked_lines(prompt: str, pieces: list[str], lines: dict[int, bool]) -> lis
     return ["copied" if lines.get(number) else "" for number in numbers]
 
 
-@lru_cache(maxsize=32)
-def _listed_in(folder: Path, lines: tuple[str, ...]) -> list[bool]:
-    return listed(list(lines), Dataset(folder).text().content) if lines else []
+@lru_cache(maxsize=4)
+def _content_of(folder: Path) -> str:
+    return Dataset(folder).text().content
 
 
 def _copied(page: Page, dataset: Dataset | None, draft: Draft) -> tuple[list[str], str]:

@@ -57,7 +57,7 @@ def test_where_two_fields_have_words_the_user_picks(tmp_path):
     for column in (None, "no such"):
         with refused("which_column") as caught:
             read(tmp_path, "a.csv", content, column=column)
-        assert "--column: author, saying, author+saying, *" in str(caught.value)
+        assert "--column: author, saying, *" in str(caught.value)
     text = read(tmp_path, "a.csv", content, column="saying")
     assert (text.content, text.column) == (TEXT, "saying")
     assert read(tmp_path, "a.csv", content, column="*").content == content.replace("\r", "")
