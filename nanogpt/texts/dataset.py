@@ -105,14 +105,14 @@ class Dataset:
         """`train` or `val`, as the loop takes it."""
         return self.examples(tokens) if self.info.pairs else tokens
 
+    def pairs_of(self, tokens: np.ndarray) -> list[Pair]:
+        """The first few of `train` or `val`."""
+        longest = self.info.pairs.longest if self.info.pairs else 0
+        return pairs_in(self.tokenizer.decode(np.array(tokens[: 20 * longest])))
+
     @cached_property
     def unseen_pairs(self) -> list[Pair]:
-        """The first few of the validation split."""
-        return (
-            pairs_in(self.tokenizer.decode(np.array(self.val[: 20 * self.info.pairs.longest])))
-            if self.info.pairs
-            else []
-        )
+        return self.pairs_of(self.val)
 
     @property
     def first_pairs(self) -> list[Pair]:

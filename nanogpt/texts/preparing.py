@@ -16,11 +16,11 @@ from nanogpt.texts.dataset import Dataset, PairsInfo, TextInfo, read_tokens, tok
 from nanogpt.texts.pairing import is_free_text, likely_separator
 from nanogpt.texts.reading import TextSource, open_text, prepared_text
 from nanogpt.texts.splits import Split, repeated_share, split_pairs, split_text
-from nanogpt.texts.text import Text
+from nanogpt.texts.text import MIN_CHARACTERS, Text
 from nanogpt.tokenizer import CharTokenizer, Tokenizer, chunks
 
 SHORT_LINE = 20  # characters; a couplet of seven-character verse takes 16
-MIN_CHARACTERS, MIN_QUESTIONS = 100, 5
+MIN_QUESTIONS = 5
 FIRST_PAIRS = 5  # kept for a preview
 JUDGED_CHARACTERS = 2_000_000
 # Under either of these, no model gets far below what counting characters gives.

@@ -8,7 +8,7 @@ from nanogpt.pairs import ARROW, written
 from nanogpt.support.errors import Option, Unclear
 from nanogpt.texts.pairing import BOTH, Record, named_fields, pairs_of_records, text_in
 from nanogpt.texts.tables import SAMPLE, TEXT_FIELDS, read_table
-from nanogpt.texts.text import PREVIEW, Text, lines_of, typed
+from nanogpt.texts.text import MIN_CHARACTERS, PREVIEW, Text, lines_of, typed
 
 WHOLE_FILE = "*"  # as a column: read the file as it is, and not as records
 
@@ -54,8 +54,9 @@ def _choose_fields(sample: list[Record], name: str, column: str | None) -> tuple
         field for field in filled if sum(map(_has_words, values[field])) > sum(map(bool, values[field])) / 2
     ]
     texts = [field for field in worded if field.lower() in TEXT_FIELDS]
-    # Beside words, a column that counts the rows is no question.
-    meant = [field for field in filled if field.lower() != "id" and not (worded and _counts(values[field]))]
+    # Beside enough words for a text, a column that counts the rows is no question.
+    is_wordy = sum(len(value) for field in worded for value in values[field]) >= MIN_CHARACTERS
+    meant = [field for field in filled if field.lower() != "id" and not (is_wordy and _counts(values[field]))]
     meant = [field for field in meant if len(set(values[field])) > 1]  # nor is one that never changes
 
     if column in fields:

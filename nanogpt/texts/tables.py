@@ -8,11 +8,43 @@ from itertools import chain, islice
 from typing import Any
 
 from nanogpt.support.errors import Unclear
-from nanogpt.texts.pairing import Record, named_fields
+from nanogpt.texts.pairing import BOTH, Record, named_fields
 from nanogpt.texts.text import lines_of
 
 TEXT_FIELDS = ("text", "content", "文本", "正文", "内容")  # a field with such a name is the text
 HEADINGS = (*TEXT_FIELDS, "id", "name", "names", "word", "title", "姓名", "名字", "名称", "标题")
+# Any one of these could begin a list of words, but a whole row of them is a header.
+WORD_LISTS = {
+    "english",
+    "chinese",
+    "french",
+    "german",
+    "spanish",
+    "meaning",
+    "translation",
+    "front",
+    "back",
+    "source",
+    "target",
+}
+WORD_LISTS |= {
+    "英文",
+    "英语",
+    "中文",
+    "汉语",
+    "单词",
+    "词语",
+    "释义",
+    "意思",
+    "翻译",
+    "拼音",
+    "汉字",
+    "上句",
+    "下句",
+    "上联",
+    "下联",
+}
+FIRST_TWO = f"1{BOTH}2"
 SAMPLE = 1000  # records, by which the fields are judged
 
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole chapter
@@ -27,7 +59,9 @@ def read_table(content: str, name: str, named: list[str]) -> Iterator[tuple[int,
     while len(sample) > 1 and _filled(sample[0][1]) == 1 < _filled(sample[-1][1]) and _is_title(sample):
         del sample[0]
     fields = [str(place + 1) for place in range(width)]
-    if sample and (_is_header([row for _, row in sample]) or set(named) & set(sample[0][1]) - set(fields)):
+    is_named = bool(sample and set(named) & set(sample[0][1]) - set(fields))
+    by_number = named[:1] == [FIRST_TWO]  # which says that there is no header
+    if is_named or (sample and not by_number and _is_header([row for _, row in sample])):
         for place, cell in enumerate(sample.pop(0)[1][:width]):
             if cell.strip() and cell.strip() not in fields:
                 fields[place] = cell.strip()
@@ -93,8 +127,13 @@ def _is_header(rows: list[list[str]]) -> bool:
     first, *rest = rows
     if not all(map(is_label, first)):
         return False
-    unlike = [
-        sum(not is_label(row[place]) for row in rest if place < len(row)) for place in range(len(first))
-    ]
-    labels = [cell.strip().lower() for cell in first]
-    return bool(set(labels) & set(HEADINGS) or named_fields(labels)) or max(unlike) > len(rest) / 2
+    labels = {cell.strip().lower() for cell in first} - {""}
+    if labels & set(HEADINGS) or named_fields(labels) or (len(labels) > 1 and labels <= WORD_LISTS):
+        return True
+
+    def is_data(cell: str) -> bool:
+        # Above sentences, two labels may well be the first pair of a phrase list. Above numbers they are not.
+        return not any(map(str.isalpha, cell)) if _filled(first) == 2 else not is_label(cell)
+
+    columns = ([row[place] for row in rest if place < len(row) and row[place]] for place in range(len(first)))
+    return any(sum(map(is_data, column)) > len(rest) / 2 for column in columns)

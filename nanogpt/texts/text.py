@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from nanogpt.pairs import END
 from nanogpt.tokenizer import chunks
 
+MIN_CHARACTERS = 100
 PREVIEW = 200  # characters shown of each way to read a file
 
 

@@ -1,7 +1,6 @@
 """Questions and answers, from a file to a batch."""
 
 import csv
-import io
 import json
 from itertools import pairwise
 
@@ -17,20 +16,10 @@ from nanogpt.texts.reading import open_text
 from nanogpt.texts.requests import obeys
 from nanogpt.texts.tasks import MAKERS, task
 from nanogpt.texts.text import Text
-from tests.helpers import ROOT, refused
+from tests.helpers import ROOT, json_lines, refused, table
 
 SUMS = [(f"{a}+{b}", str(a + b)) for a in range(12) for b in range(12)]
 AWKWARD = [('say "a, b"; twice', "a, b\na, b"), ("春眠不觉晓", "处处闻啼鸟"), ("0.50", "½"), *SUMS[:9]]
-
-
-def table(rows, **dialect):
-    file = io.StringIO()
-    csv.writer(file, **dialect).writerows(rows)
-    return file.getvalue()
-
-
-def json_lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def chat(question, answer):
@@ -184,3 +173,18 @@ def test_the_built_in_answers_are_right():
     }
     for name, check in checks.items():
         assert all(check(*pair) for pair in pairs_in(task(name).content)), name
+
+
+@pytest.mark.parametrize("top", [[], [("English", "中文")], [("My words", ""), ("单词", "释义")]], ids=str)
+def test_a_word_list_loses_its_header_and_no_word(tmp_path, top):
+    words = [("back", "背"), ("cat", "猫"), ("dog", "狗")]
+    assert pairs_in(open_text(saved(tmp_path, "a.csv", table([*top, *words]))).content) == words
+
+
+def test_no_pair_is_taken_for_a_header_or_for_a_row_number(tmp_path):
+    phrases = [("Hello", "你好"), ("How are you?", "你好吗？"), ("Thank you.", "谢谢。")]
+    months = [("1", "Jan"), ("2", "Feb"), ("3", "Mar")]
+    for pairs in (phrases, months):
+        assert pairs_in(open_text(saved(tmp_path, "a.csv", table(pairs))).content) == pairs
+    words = [("text", "课文"), ("cat", "猫")]
+    assert pairs_in(open_text(saved(tmp_path, "a.csv", table(words)), column="1+2").content) == words

@@ -1,11 +1,9 @@
-import csv
-import io
 import json
 
 import pytest
 
 from nanogpt.texts.reading import open_text
-from tests.helpers import refused
+from tests.helpers import json_lines, refused, table
 
 LINES = [
     "清晨的火车开进山谷，窗外有雾。",
@@ -18,16 +16,6 @@ TEXT = "\n".join(LINES) + "\n"
 def read(tmp_path, name, content, encoding="utf-8", **options):
     (tmp_path / name).write_bytes(content.encode(encoding))
     return open_text(tmp_path / name, **options)
-
-
-def table(rows, **dialect):
-    file = io.StringIO()
-    csv.writer(file, **dialect).writerows(rows)
-    return file.getvalue()
-
-
-def json_lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 NUMBERED = [[number, line] for number, line in enumerate(LINES)]
