@@ -1,5 +1,6 @@
 """What a run's models are judged by: the validation loss, or where questions have right answers, accuracy."""
 
+import math
 from dataclasses import dataclass
 
 from nanogpt.analysis.accuracy import examples_within, mark
@@ -22,6 +23,8 @@ class Result:
 
     @property
     def badness(self) -> float:
+        if not math.isfinite(self.val_loss):  # the weights have blown up
+            return math.inf
         if self.accuracy is None or self.train_accuracy is None:
             return self.val_loss
         # Training questions count too: of facts that follow no rule, a model should at least know those.
