@@ -32,13 +32,13 @@ from benchmarks.measure import (
     train_once,
     trained,
 )
-from demo.widgets.static import PLOTLY_JS
 from nanogpt import GPT, GPTConfig, load
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.figures.style import axis, figure
 from nanogpt.storage.model_file import write_checkpoint
 from nanogpt.support.device import usable_cores
 from nanogpt.tokenizer import CharTokenizer
+from nanogpt.views.files import PLOTLY_JS
 
 REFERENCE_SHAPE = {
     "architecture": "classic",

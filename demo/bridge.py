@@ -18,12 +18,12 @@ from demo.server.lab import Lab
 from demo.server.visitors import Visitor
 from demo.store import library, texts
 from demo.widgets.form import Action, Form
-from demo.widgets.markup import tag
 from demo.widgets.masthead import masthead
 from demo.widgets.tab import Chosen, Page, Tab, TabState
 from nanogpt.support.errors import UserError, explained
 from nanogpt.support.files import adapter
 from nanogpt.support.messages import LANGUAGES
+from nanogpt.views.markup import tag
 
 MOST_PAGES = 5000  # whose latest request is known
 # These end a render as a refusal does, but only say what comes next.

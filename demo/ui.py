@@ -1,6 +1,7 @@
 """Puts the tabs together into one page."""
 
 import json
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -17,9 +18,9 @@ from demo.tabs.models.tab import ModelsTab
 from demo.tabs.text.tab import TextTab
 from demo.tabs.train.tab import TrainTab
 from demo.widgets.form import Form
-from demo.widgets.static import PLOTLY_JS, STATIC
 from demo.widgets.tab import Tab
 from nanogpt.support.messages import LANGUAGES, say
+from nanogpt.views import files
 
 TABS: list[Tab[Any]] = [
     TextTab(),
@@ -30,7 +31,9 @@ TABS: list[Tab[Any]] = [
     ExperimentsTab(),
     ModelsTab(),
 ]
-SCRIPTS = ("chart.js", "keyboard.js", "bridge.js", "surfaces.js", "controls.js")
+STATIC = Path(__file__).resolve().parent / "static"
+SCRIPTS = [files.STATIC / "chart.js", files.STATIC / "keyboard.js"]
+SCRIPTS += [STATIC / name for name in ("bridge.js", "surfaces.js", "controls.js")]
 
 
 def build(lab: Lab) -> gr.Blocks:
@@ -101,18 +104,18 @@ def _connect(bridge: Bridge, frame: list[Any]) -> None:
 
 def launch_options() -> dict[str, Any]:
     """How the page looks, and the scripts that it needs. Nothing comes from another host."""
-    gr.set_static_paths([PLOTLY_JS])
-    settings = {"plotlyUrl": f"gradio_api/file={quote(PLOTLY_JS.as_posix())}"}
+    gr.set_static_paths([files.PLOTLY_JS])
+    settings = {"plotlyUrl": f"gradio_api/file={quote(files.PLOTLY_JS.as_posix())}"}
     scripts = [
         f"window.lab = {json.dumps(settings)};",
-        *((STATIC / name).read_text("utf-8") for name in SCRIPTS),
+        *(script.read_text("utf-8") for script in SCRIPTS),
     ]
     fonts = ["system-ui", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", "sans-serif"]
     return {
         "theme": gr.themes.Default(
             primary_hue="indigo", neutral_hue="gray", font=fonts, font_mono=["ui-monospace", "monospace"]
         ),
-        "css_paths": [STATIC / "style.css"],
+        "css_paths": [files.STATIC / "views.css", STATIC / "style.css"],
         "head": "<script>" + "\n".join(scripts) + "</script>",
         "footer_links": [],
         "run_history": False,

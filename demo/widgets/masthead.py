@@ -7,7 +7,7 @@ from functools import cache
 import segno
 
 from demo.server.visitors import Visitor
-from demo.widgets.markup import hint, tag
+from nanogpt.views.markup import hint, tag
 
 
 def masthead(visitor: Visitor) -> str:

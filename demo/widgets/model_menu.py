@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from demo.server.fetching import Fetch
 from demo.store import library
-from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.tab import Page, State, Tab, TabState, View, menu_of
 from nanogpt.config import GPTConfig
 from nanogpt.support.errors import UserError
+from nanogpt.views import markup
 
 
 @dataclass

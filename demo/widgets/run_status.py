@@ -3,11 +3,11 @@
 from markupsafe import Markup
 
 from demo.server.visitors import Visitor
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from nanogpt.runs.events import Failed, Finished
 from nanogpt.runs.folder import Run
 from nanogpt.support.errors import UserError
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 
 class RunStatus:

@@ -13,6 +13,7 @@ from demo.widgets.moments import MOMENTS, snapshot_at
 from demo.widgets.picks import stamp_of
 from demo.widgets.tab import Page
 from nanogpt import GPT, GPTConfig, LanguageModel
+from nanogpt.analysis.heads import best_head
 from nanogpt.attention import Attention, Head
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer
@@ -100,7 +101,7 @@ def scene_of(page: Page, state: State) -> Scene:
         prompt.require_known()
     window, focus = min(in_view, limits.window), state.focus
     if focus is None or focus.model != model:
-        focus = Focus(model, _best_head(trained))
+        focus = Focus(model, best_head(trained.head_labels))
     whole = loaded.attention(tuple(tokens), (), window, prompt.unknown)
     seen = (
         loaded.attention(tuple(tokens), tuple(focus.silenced), window, prompt.unknown)
@@ -113,14 +114,6 @@ def scene_of(page: Page, state: State) -> Scene:
     cropped, separator = window < min(in_view, len(tokens)), loaded.lm.info.separator
     question = text.partition(separator)[0] if separator else ""
     return Scene(name, loaded, focus, query, stamp, whole, seen, step, cropped, question)
-
-
-def _best_head(loaded: Loaded) -> Head:
-    """Open on the head with the most to teach."""
-    interest, labels = {"next": 3, "induction": 2, "previous": 1}, loaded.head_labels
-    return max(
-        labels, key=lambda head: (interest.get(labels[head].kind, 0), labels[head].score), default=(0, 0)
-    )
 
 
 @lru_cache(maxsize=4)

@@ -5,15 +5,16 @@ import gradio as gr
 from demo.server.lab import Lab
 from demo.store import downloads
 from demo.tabs.attention import panels
-from demo.tabs.attention.explorer import explorer_html
 from demo.tabs.attention.scene import UNTRAINED, State, examples, model_id, scene_of
-from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab
 from demo.widgets.moments import MOMENTS
 from demo.widgets.picks import Pick, stamped
 from demo.widgets.tab import Page, View
 from nanogpt.figures.heatmaps import heatmap, three_steps
+from nanogpt.views import markup
+from nanogpt.views.explorer import explorer_html
+from nanogpt.views.heads import head_grid, head_name
 
 
 class AttentionTab(ModelTab[State]):
@@ -74,9 +75,9 @@ class AttentionTab(ModelTab[State]):
     def save(self, page: Page, state: State) -> None:
         scene = scene_of(page, state)
         title = panels.full_name(page, scene)
-        page.download = downloads.offer(
-            page.visitor, title, ".html", explorer_html(page, scene, title).encode()
-        )
+        view, caption = panels.view_of(page, scene), panels.caption(page, scene, "heatmap")
+        document = explorer_html(view, title, scene.focus.head, caption)
+        page.download = downloads.offer(page.visitor, title, ".html", document.encode())
 
     def go_on(self, page: Page, state: State) -> None:
         page.go("inside", **({"text": state.text} if state.text else {}))
@@ -89,14 +90,14 @@ class AttentionTab(ModelTab[State]):
         yield "examples", markup.example_buttons(page.say("examples"), offered)
 
         scene, language = scene_of(page, state), page.visitor.language
-        head = scene.focus.head
+        head, view = scene.focus.head, panels.view_of(page, scene)
         if state.view == "steps":
             figure = three_steps(scene.seen, head, language)
         else:
             figure = heatmap(scene.seen, head, scene.query, language)
         yield "chart", stamped(figure, scene.stamp)
-        yield "grid", panels.head_grid(page, scene)
-        yield "title", markup.heading(panels.head_name(page, scene, head)) + panels.chosen_mark(head)
+        yield "grid", head_grid(view)
+        yield "title", markup.heading(head_name(view, head)) + panels.chosen_mark(head)
         yield "caption", panels.caption(page, scene, state.view)
         yield "reading", panels.side(page, scene)
         yield "off", {"value": head in scene.focus.silenced}

@@ -8,14 +8,14 @@ from demo.server.loaded import Loaded
 from demo.store import library
 from demo.store.trials import Trial
 from demo.tabs.experiments.writing import card
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page, View
 from nanogpt.figures.labels import visible
 from nanogpt.pairs import ASK, END, Pair
 from nanogpt.runs.folder import Run
 from nanogpt.runs.measures import Results, longer_sums
 from nanogpt.texts.requests import BASES, obeys
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 LONGEST_REQUEST = 100
 

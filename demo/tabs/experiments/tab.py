@@ -10,9 +10,7 @@ from demo.server.lab import Lab
 from demo.store import texts, trials
 from demo.store.trials import Trial
 from demo.tabs.experiments import answering, writing
-from demo.widgets import markup
 from demo.widgets.form import Form
-from demo.widgets.markup import tag
 from demo.widgets.run_status import RunStatus
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.figures.accuracy import accuracy_chart
@@ -23,6 +21,8 @@ from nanogpt.runs.experiments import ALIKE, EXPERIMENTS, require_fit
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import TextInfo
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 # For each language, the first of these that an experiment can be run on.
 USUAL_TEXTS = {"en": ("builtin/shakespeare",), "zh": ("builtin/tang", "builtin/couplet-requests")}

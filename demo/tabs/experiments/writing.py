@@ -8,8 +8,6 @@ from markupsafe import Markup
 
 from demo.server.loaded import Loaded
 from demo.store.trials import Trial
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page, View
 from nanogpt.analysis.copying import copied, copied_length
 from nanogpt.analysis.heads import head_scores
@@ -19,6 +17,8 @@ from nanogpt.figures.style import Figure
 from nanogpt.recipe.auto import LARGE_VOCABULARY
 from nanogpt.runs.folder import Run
 from nanogpt.runs.measures import Results
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 TEMPERATURE = 0.6  # cooler than usual, so that what a model knows stands out from chance
 PICTURES = ("left", "right")

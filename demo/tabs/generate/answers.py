@@ -5,13 +5,13 @@ from functools import partial
 from markupsafe import Markup
 
 from demo.server.loaded import Loaded
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page
 from nanogpt.analysis.accuracy import FINAL_EXAMPLES, mark
 from nanogpt.language_model import LanguageModel
 from nanogpt.pairs import ASK, END, pairs_in
 from nanogpt.texts.dataset import Dataset
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 SHOWN = 8
 TABS = ("attention", "inside")

@@ -11,8 +11,6 @@ from markupsafe import Markup
 from demo.server.loaded import Loaded
 from demo.store import library
 from demo.tabs.generate import answers
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.model_menu import model_notes
 from demo.widgets.tab import Page
 from nanogpt.analysis.copying import copied, copied_length, listed
@@ -22,6 +20,8 @@ from nanogpt.pairs import END
 from nanogpt.sampling import Choice
 from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import Dataset
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 SHADES = {">50%": 0.5, "20–50%": 0.2, "5–20%": 0.05, "<5%": 0.0}  # the less likely, the stronger the mark
 

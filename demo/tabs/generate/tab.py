@@ -15,7 +15,6 @@ from demo.store import library
 from demo.store.examples import examples_for
 from demo.tabs.generate import answers
 from demo.tabs.generate.draft import Draft, show, training_text
-from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab, PromptState
 from demo.widgets.numbers import read_number
@@ -24,6 +23,7 @@ from demo.widgets.tab import Page, View
 from nanogpt.config import SamplingConfig
 from nanogpt.figures.bars import next_token_chart
 from nanogpt.sampling import Choice, sample
+from nanogpt.views import markup
 
 BURST_SECONDS = 0.08  # of writing between updates of the page
 # Threads that write at once only take the interpreter from each other, and from the web server.

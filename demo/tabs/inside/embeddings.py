@@ -6,8 +6,6 @@ import numpy as np
 from markupsafe import Markup
 
 from demo.tabs.inside.scene import Scene, within
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.picks import stamp_of, stamped
 from demo.widgets.tab import View
 from nanogpt.analysis.embeddings import commonest, flat_map, nearest, similarities, spaced
@@ -16,6 +14,8 @@ from nanogpt.figures.labels import visible
 from nanogpt.support.errors import UserError
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer, encode_known
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 CHARACTERS, SUBWORDS = (200, 1), (90, 3)  # how many fit on the map, and how wide each is
 NEIGHBOURS = 8

@@ -6,12 +6,13 @@ import numpy as np
 from markupsafe import Markup
 
 from demo.tabs.inside.scene import Scene, within
-from demo.tabs.inside.stage import Stage, chooser, lines_of, numbered
+from demo.tabs.inside.stage import Stage, lines_of
 from nanogpt.figures.labels import plain, token_label, visible
 from nanogpt.figures.stacks import rotations, table, token_bars, vector, vectors
 from nanogpt.figures.style import MUTED
 from nanogpt.model import CausalSelfAttention, attention
 from nanogpt.positions import rotate
+from nanogpt.views.markup import chooser, numbered
 
 CLOCKS = 4
 MIXED = 6  # values that are shown one by one

@@ -3,12 +3,12 @@
 import numpy as np
 
 from demo.tabs.inside.scene import Scene
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import View
 from nanogpt.analysis.lens import attribute, logit_lens
 from nanogpt.figures.labels import plain
 from nanogpt.figures.stacks import stack, table
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 GUESSES = 4
 

@@ -4,12 +4,11 @@ import numpy as np
 from markupsafe import Markup
 
 from demo.tabs.inside.scene import Scene, within
-from demo.tabs.inside.stage import chooser, numbered
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import View
 from nanogpt.analysis.neurons import favourite_passages, survey
 from nanogpt.figures.labels import visible
+from nanogpt.views import markup
+from nanogpt.views.markup import chooser, numbered, tag
 
 OFFERED = 6
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from markupsafe import Markup
 
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page, View
 from nanogpt.figures.stacks import Plot, stack
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 # What in a line of code needs a word of explanation.
 ASIDES = {"record(": "inside.record", "dropout(": "inside.dropout", "# (B, ": "inside.shapes"}
@@ -77,23 +77,3 @@ def _listing(page: Page, lines: list[Line]) -> Markup:
     asides = [page.say(key) for sign, key in ASIDES.items() if any(sign in line.code for line in lines)]
     note = markup.hint(" ".join(asides)) if asides else None
     return markup.join([tag("div", "listing", *rows, tabindex=0), note])
-
-
-def chooser(title: str, kind: str, labels: dict[int, str], chosen: int | None) -> Markup:
-    """A row of buttons, whose picks read `kind:number`."""
-    buttons = [
-        tag(
-            "button",
-            "",
-            label,
-            data_pick=f"{kind}:{number}",
-            aria_pressed=str(number == chosen).lower(),
-            tabindex=0 if number == chosen or chosen not in labels else -1,  # arrows reach the rest
-        )
-        for number, label in labels.items()
-    ]
-    return tag("div", f"chooser of-{kind}", tag("span", "", title), *buttons, role="group", aria_label=title)
-
-
-def numbered(count: int) -> dict[int, str]:
-    return {number: str(number) for number in range(count)}

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from demo.tabs.inside.diagram import Measure, Part, diagram, parts_of
 from demo.tabs.inside.scene import Scene, within
 from demo.tabs.inside.stage import Stage, lines_of, render_stage
 from demo.widgets.tab import View
@@ -20,6 +19,7 @@ from nanogpt.runs.one_step import OneStep, Update, one_step
 from nanogpt.support.device import memory_bytes
 from nanogpt.support.errors import UserError
 from nanogpt.training import train_loop
+from nanogpt.views.diagram import Measure, Part, diagram, parts_of
 
 RATES = (0.00001, 0.00003, 0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
 BYTES_A_PARAMETER = 16  # the copy, its gradient, and AdamW's two averages
@@ -109,9 +109,10 @@ def render(scene: Scene) -> View:
     step = _step_of(scene)
     if phase in ("gradients", "update"):
         measure = _gradient_bars(scene, step) if phase == "gradients" else _decay_marks(scene, step)
+        caption, marked = say(f"phase.{phase}.map"), _part(scene, step).stages[0]
         yield (
             "diagram",
-            diagram(scene, say(f"phase.{phase}.map"), measure, _part(scene, step).stages[0], False),
+            diagram(scene.config, scene.page.visitor.language, caption, measure, scene.layer, marked),
         )
     stage = PHASES[phase](scene, step)
     yield from render_stage(scene.page, say(f"phase.{phase}"), stage, list(PHASES).index(phase), len(PHASES))

@@ -8,16 +8,16 @@ from markupsafe import Markup
 from demo.server.lab import Lab
 from demo.store import texts
 from demo.tabs.inside import embeddings, lens, neurons, step, walk
-from demo.tabs.inside.diagram import diagram, parameter_shares
 from demo.tabs.inside.scene import Scene, State, within
-from demo.tabs.inside.stage import chooser
-from demo.widgets import markup
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab, model_notes
 from demo.widgets.moments import MOMENTS
 from demo.widgets.picks import Pick
 from demo.widgets.tab import Page, View, menu_of
 from nanogpt.figures.labels import visible
+from nanogpt.views import markup
+from nanogpt.views.diagram import diagram, parameter_shares
+from nanogpt.views.markup import chooser
 
 VIEWS: dict[str, Callable[[Scene], View]] = {
     "walk": walk.render,
@@ -135,7 +135,18 @@ class InsideTab(ModelTab[State]):
         if view in ("walk", "lens"):
             caption = page.say("inside.map", parameters=scene.config.parameters)
             stage = walk.current(scene) if view == "walk" else None
-            yield "diagram", diagram(scene, caption, parameter_shares(scene), stage, with_stages=True)
+            yield (
+                "diagram",
+                diagram(
+                    scene.config,
+                    page.visitor.language,
+                    caption,
+                    parameter_shares(scene.model),
+                    scene.layer,
+                    stage,
+                    with_stages=True,
+                ),
+            )
         if view in SHOWN_IN["text"]:
             yield "text", {"value": state.text_or(scene.examples)}
             yield "examples", markup.example_buttons(page.say("examples"), scene.examples)

@@ -8,7 +8,6 @@ import numpy as np
 from demo.tabs.inside import heads
 from demo.tabs.inside.scene import Scene, within
 from demo.tabs.inside.stage import Stage, lines_of, render_stage
-from demo.widgets.markup import tag
 from demo.widgets.tab import View
 from nanogpt.config import GPTConfig
 from nanogpt.figures.labels import plain, token_label, visible
@@ -16,6 +15,7 @@ from nanogpt.figures.stacks import Plot, dots, surprise, table, token_bars, vect
 from nanogpt.model import GPT, MLP, Block, Transformer
 from nanogpt.pairs import IGNORED
 from nanogpt.sampling import candidates
+from nanogpt.views.markup import tag
 
 ROWS = 9  # of a table that is too long to show
 CANDIDATES = 8

@@ -3,7 +3,6 @@
 from demo.store import library, texts
 from demo.store.examples import examples_for
 from demo.store.library import Entry
-from demo.widgets import markup
 from demo.widgets.tab import Page, View
 from nanogpt.config import RUN_SETTINGS
 from nanogpt.figures.labels import visible
@@ -11,6 +10,7 @@ from nanogpt.figures.losses import comparison_chart
 from nanogpt.runs.events import Finished, History
 from nanogpt.runs.folder import differing_settings
 from nanogpt.support.errors import UserError
+from nanogpt.views import markup
 
 MOST_COMPARED = 6
 
@@ -57,6 +57,8 @@ def _text_of(entry: Entry) -> object:
 
 
 def _sample(page: Page, entry: Entry, prompt: str) -> object:
+    if entry.run and entry.run.record.model_class:  # which the page cannot build, so its last sample is shown
+        return markup.join(markup.writing(sample.text) for sample in entry.run.history().samples[-1:])
     try:
         loaded = library.open_model(page.visitor, entry)
     except UserError as error:  # which spoils only its own column

@@ -11,13 +11,15 @@ from demo.server.uploads import Upload
 from demo.store import downloads, library, texts
 from demo.store.library import Entry
 from demo.tabs.models import comparison
-from demo.widgets import markup
 from demo.widgets.form import Form
-from demo.widgets.markup import tag
 from demo.widgets.model_menu import ModelTab
+from demo.widgets.numbers import read_number
 from demo.widgets.tab import Page, TabState, View, choices_of
+from nanogpt.config import chosen_settings
 from nanogpt.storage.model_file import read_description
 from nanogpt.support.errors import UserError
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 COLUMNS = ("name", "loss", "text", "parameters", "steps", "made")
 
@@ -32,6 +34,7 @@ class State(TabState):
     compared: list[str] | None = None  # until the user chooses, a suggestion
     prompt: str = ""
     by: str = "step"
+    heads: str = ""  # of a state dict that is about to be uploaded
 
 
 class ModelsTab(ModelTab[State]):
@@ -60,6 +63,9 @@ class ModelsTab(ModelTab[State]):
                 form.button(self.open_run, "models.open_run")
                 form.button(self.go_on, "next.generate", variant="primary")
                 form.panel("upload", self.upload)
+                form.textbox(
+                    "heads", "models.heads", hint="models.heads_hint", max_lines=1, visible=not lab.shared
+                )
             with gr.Column(elem_classes="results"):
                 form.panel("refusal")
                 form.panel("table", self.choose_model)
@@ -103,7 +109,8 @@ class ModelsTab(ModelTab[State]):
 
     def upload(self, page: Page, state: State, value: Upload) -> None:
         path = value.files(page.visitor.lab.limits, "model_mb")[0]
-        page.choose(model=library.add_upload(page.visitor, path).id)
+        heads = chosen_settings({"n_head": read_number("n_head", state.heads)}).get("n_head")
+        page.choose(model=library.add_upload(page.visitor, path, page.chosen.text, heads).id)
 
     def open_run(self, page: Page, state: State) -> None:
         page.choose(run=page.chosen.model)
@@ -119,7 +126,12 @@ class ModelsTab(ModelTab[State]):
         most_mb = visitor.lab.limits.model_mb
         yield (
             "upload",
-            markup.drop_zone(page.say("models.upload"), page.say("uploading"), most_mb, several=False),
+            markup.drop_zone(
+                page.say("models.upload" if visitor.lab.shared else "models.upload_own"),
+                page.say("uploading"),
+                most_mb,
+                several=False,
+            ),
         )
         rows = [_row(page, entry, titles[entry.id]) for entry in listed]
         nothing_yet = None if listed[0].own else markup.hint(page.say("models.empty"))
@@ -178,7 +190,7 @@ def _row(page: Page, entry: Entry, title: str) -> list[object]:
             if info.val_loss is not None:
                 loss = f"{info.val_loss * info.tokens_per_character:.3f}"
             if info.accuracy is not None:
-                loss += " · " + page.say("models.accuracy", accuracy=info.accuracy)
+                loss += " · " + page.say("experiments.unseen_right", accuracy=info.accuracy)
     made = (
         page.say("models.read_only")
         if not entry.own

@@ -3,35 +3,45 @@
 from markupsafe import Markup
 
 from demo.store import texts
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page
 from nanogpt.figures.labels import visible
 from nanogpt.pairs import ASK, END
 from nanogpt.texts.dataset import Dataset, PairsInfo
 from nanogpt.texts.pairing import BOTH
+from nanogpt.texts.tables import FIRST_TWO
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 AS_PAIRS = BOTH  # a pick that is no column's name
 LONGEST_CELL, LONGEST_PART = 200, 40  # characters in the table, and in the example
 
 
-def columns_of(page: Page, dataset: Dataset) -> list[str]:
-    """The two that were read as pairs, if the files are here to be read again."""
-    column = dataset.info.column
-    readable = (
-        dataset.info.pairs and column.count(BOTH) == 1 and texts.originals(page.visitor, page.chosen.text)
-    )
-    return column.split(BOTH) if readable else []
+def other_columns(page: Page, dataset: Dataset) -> dict[str, str]:
+    """The other ways to read a table that is still here: a value of `--column`, and its words."""
+    info, files = dataset.info, texts.originals(page.visitor, page.chosen.text)
+    if not files or not info.pairs or info.column.count(BOTH) != 1:
+        return {FIRST_TWO: page.say("pairs.first_two")} if files and info.column in ("1", "2") else {}
+    ways = {column: page.say("pairs.as_text", column=column) for column in info.column.split(BOTH)}
+    first_row = BOTH.join(dataset.first_pairs[0])
+    if info.column == FIRST_TWO and first_row.count(BOTH) == 1:
+        ways[first_row] = page.say("pairs.is_header")
+    elif info.column != FIRST_TWO and files[0].suffix.lower() in (".csv", ".tsv"):
+        ways[FIRST_TWO] = page.say("pairs.no_header")
+    return ways
 
 
 def offer(page: Page, dataset: Dataset) -> Markup:
-    """The other way to read this text, if there is one."""
     if separator := dataset.info.likely_separator:
         button = tag("button", "link", page.say("pairs.accept"), data_pick=AS_PAIRS)
         return tag("p", "notice", page.say("pairs.offer", separator=visible(separator)), " ", button)
-    buttons = [tag("button", "link", column, data_pick=column) for column in columns_of(page, dataset)]
+    buttons = [
+        tag("button", "link", words, data_pick=column)
+        for column, words in other_columns(page, dataset).items()
+    ]
     return (
-        tag("p", "hint", page.say("pairs.or_text"), " ", Markup(" · ").join(buttons)) if buttons else Markup()
+        tag("p", "hint", page.say("pairs.otherwise"), " ", Markup(" · ").join(buttons))
+        if buttons
+        else Markup()
     )
 
 

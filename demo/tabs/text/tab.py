@@ -12,9 +12,7 @@ from demo.server.uploads import Upload
 from demo.store import texts
 from demo.store.texts import Question
 from demo.tabs.text import pairs
-from demo.widgets import markup
 from demo.widgets.form import Form
-from demo.widgets.markup import tag
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.config import TokenizerConfig
 from nanogpt.figures.bars import frequency_chart
@@ -25,6 +23,8 @@ from nanogpt.texts.notes import notes_on
 from nanogpt.texts.records import WHOLE_FILE
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 ENCODINGS = ["utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251"]
 PREVIEW = 1500  # characters
@@ -102,7 +102,7 @@ class TextTab(Tab[State]):
     def read_as(self, page: Page, state: State, value: str) -> None:
         visitor, text_id = page.visitor, page.chosen.text
         dataset = texts.open_dataset(visitor, text_id)
-        if value in pairs.columns_of(page, dataset):
+        if value in pairs.other_columns(page, dataset):
             page.choose(text=texts.read_column(visitor, text_id, value))
         elif dataset.info.likely_separator:  # not a second click
             page.choose(text=texts.read_as_pairs(visitor, text_id))

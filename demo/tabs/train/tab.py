@@ -9,9 +9,7 @@ from demo.server.lab import Lab
 from demo.store import library, orders, texts
 from demo.store.orders import Order, Plan
 from demo.tabs.train import settings
-from demo.widgets import markup
 from demo.widgets.form import Form
-from demo.widgets.markup import tag
 from demo.widgets.numbers import read_number
 from demo.widgets.run_status import RunStatus
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
@@ -22,6 +20,8 @@ from nanogpt.runs.events import Finished, History
 from nanogpt.runs.verdicts import verdict
 from nanogpt.support.errors import UserError
 from nanogpt.texts.notes import note_on_context
+from nanogpt.views import markup
+from nanogpt.views.markup import tag
 
 LENGTHS = (10, 60, 300)  # seconds
 FROM_SCRATCH = "scratch"

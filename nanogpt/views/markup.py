@@ -67,3 +67,23 @@ def yes_or_no(question: str, yes: str, no: str) -> Markup:
     """Asks before something is destroyed. Its pick is true or false."""
     answers = tag("button", "danger", yes, data_pick="true"), tag("button", "", no, data_pick="false")
     return notice(question) + tag("div", "answers", *answers)
+
+
+def chooser(title: str, kind: str, labels: dict[int, str], chosen: int | None) -> Markup:
+    """A row of buttons, whose picks read `kind:number`."""
+    buttons = [
+        tag(
+            "button",
+            "",
+            label,
+            data_pick=f"{kind}:{number}",
+            aria_pressed=str(number == chosen).lower(),
+            tabindex=0 if number == chosen or chosen not in labels else -1,  # arrows reach the rest
+        )
+        for number, label in labels.items()
+    ]
+    return tag("div", f"chooser of-{kind}", tag("span", "", title), *buttons, role="group", aria_label=title)
+
+
+def numbered(count: int) -> dict[int, str]:
+    return {number: str(number) for number in range(count)}

@@ -22,3 +22,5 @@ async function show(change) {
 lab.panel(part("grid"), (head) => show({ head }));
 lab.panel(part("reading"), (query) => show({ query }));
 show({}).then(() => lab.listenForPicks(part("heatmap"), ({ value }) => show({ query: value })));
+// In a notebook's cell, the frame is as tall as what it holds.
+if (frameElement) new ResizeObserver(() => (frameElement.style.height = `${document.body.scrollHeight + 50}px`)).observe(document.body);

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from demo.tabs.inside.scene import Scene
-from demo.tabs.inside.stage import chooser, numbered
-from demo.widgets import markup
-from demo.widgets.markup import tag
 from nanogpt.config import GPTConfig
+from nanogpt.model import GPT
+from nanogpt.support import messages
+from nanogpt.views import markup
+from nanogpt.views.markup import chooser, numbered, tag
 
 
 @dataclass(frozen=True)
@@ -48,25 +48,31 @@ def parts_of(config: GPTConfig) -> dict[str, Part]:
     return {part.name: part for part in parts if has_table or part.name != "position"}
 
 
-def parameter_shares(scene: Scene) -> Measure:
+def parameter_shares(model: GPT) -> Measure:
     """A part of the block counts in all of its layers, so that the shares add up to the whole."""
-    sizes = {
-        name.removeprefix("transformer."): weight.numel() for name, weight in scene.model.named_parameters()
-    }
+    sizes = {name.removeprefix("transformer."): weight.numel() for name, weight in model.named_parameters()}
 
     def measure(part: Part) -> tuple[float, str] | None:
-        prefixes = tuple(map(part.prefix, range(scene.config.n_layer)))
-        share = (
-            sum(size for name, size in sizes.items() if name.startswith(prefixes)) / scene.config.parameters
-        )
+        prefixes = tuple(map(part.prefix, range(model.config.n_layer)))
+        share = sum(size for name, size in sizes.items() if name.startswith(prefixes)) / sum(sizes.values())
         return (share, f"{share:.0%}" if share >= 0.01 else "<1%") if share else None
 
     return measure
 
 
-def diagram(scene: Scene, caption: str, measure: Measure, stage: str | None, with_stages: bool) -> Markup:
+def diagram(
+    config: GPTConfig,
+    language: str,
+    caption: str,
+    measure: Measure,
+    layer: int | None = None,
+    stage: str | None = None,
+    with_stages: bool = False,
+) -> Markup:
     """The part that holds `stage` is marked. A click picks `stage:name` or `layer:number`."""
-    say, config = scene.say, scene.config
+
+    def say(key: str) -> str:
+        return messages.say(key, language)
 
     def pick(name: str, pressed: bool, classes: str, *children: object) -> Markup:
         return tag("button", classes, *children, data_pick=f"stage:{name}", aria_pressed=str(pressed).lower())
@@ -87,7 +93,7 @@ def diagram(scene: Scene, caption: str, measure: Measure, stage: str | None, wit
     boxes = {name: box(part) for name, part in parts_of(config).items()}
     loop = "" if config.without == "residuals" else "residual"
     block = [
-        chooser(say("inside.layer"), "layer", numbered(config.n_layer), scene.layer),
+        None if layer is None else chooser(say("inside.layer"), "layer", numbered(config.n_layer), layer),
         tag("div", loop, boxes["ln_1"], boxes["attention"], boxes["add_attention"]),
         tag("div", loop, boxes["ln_2"], boxes["mlp"], boxes["add_mlp"]),
     ]

@@ -1,40 +1,39 @@
-"""The Attention tab for one text, as a single HTML file that works offline."""
+"""All heads on one text, as a single HTML file that works offline."""
 
 from itertools import product
 from string import Template
 
-from markupsafe import escape
+from markupsafe import Markup, escape
 from plotly.io.json import to_json_plotly
 
-from demo.tabs.attention import panels
-from demo.tabs.attention.scene import Scene
-from demo.widgets.static import PLOTLY_JS, STATIC
-from demo.widgets.tab import Page
+from nanogpt.attention import Head
 from nanogpt.figures.heatmaps import heatmap, three_steps
+from nanogpt.views.files import PLOTLY_JS, STATIC
+from nanogpt.views.heads import HeadsView, head_grid, head_name, reading
 
 
-def explorer_html(page: Page, scene: Scene, title: str) -> str:
-    seen, language = scene.seen, page.visitor.language
+def explorer_html(view: HeadsView, title: str, chosen: Head, caption: Markup) -> str:
+    seen, language = view.seen, view.language
     layers, heads, count, _ = seen.weights.shape
     data = {
-        "chosen": "{}.{}".format(*scene.focus.head),
+        "chosen": "{}.{}".format(*chosen),
         "heads": {
             "{}.{}".format(*head): {
-                "name": panels.head_name(page, scene, head),
+                "name": head_name(view, head),
                 "heatmap": heatmap(seen, head, language=language),
                 "steps": three_steps(seen, head, language),
             }
             for head in product(range(layers), range(heads))
         },
-        "readings": [panels.reading(page, scene, query) for query in range(count)],
+        "readings": [reading(view, chosen, query) for query in range(count)],
     }
     scripts = [PLOTLY_JS, STATIC / "chart.js", STATIC / "keyboard.js", STATIC / "explorer.js"]
     return Template((STATIC / "explorer.html").read_text("utf-8")).substitute(
         language=language,
         title=escape(title),
-        style=(STATIC / "style.css").read_text("utf-8"),
-        grid=panels.head_grid(page, scene),
-        how_to_read=panels.caption(page, scene, "heatmap"),
+        style=(STATIC / "views.css").read_text("utf-8"),
+        grid=head_grid(view),
+        how_to_read=caption,
         data=to_json_plotly(data),  # which escapes <, so that no text can close the script
         scripts="\n;".join(path.read_text("utf-8") for path in scripts),
     )

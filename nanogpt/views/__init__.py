@@ -1,0 +1,1 @@
+"""HTML for the page and the notebook alike: the heads, the explorer and the map of a model."""
