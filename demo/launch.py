@@ -2,9 +2,14 @@
 
 import os
 import signal
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
+import psutil
 import typer
 from typer import Option
 
@@ -41,6 +46,10 @@ def serve(
     shared = classroom or on_zero_gpu() or network.others_can_reach(host, share)
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
     network.bypass_proxy(host)
+    in_notebook = os.environ.get("NANOGPT_NOTEBOOK_URL", "")  # set by nanogpt.launch
+    secret = urlsplit(in_notebook).path.rstrip("/")
+    if in_notebook:
+        threading.Thread(target=_end_with_notebook, daemon=True).start()
     runs.mkdir(parents=True, exist_ok=True)
 
     # The first worker warms up while this process does its own slow imports.
@@ -84,7 +93,10 @@ def serve(
             quiet=True,
             max_threads=400,  # each page that follows a run holds one, asleep
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
-            app_kwargs={"middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly)]},
+            app_kwargs={
+                "middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly, secret)]
+            },
+            root_path=in_notebook if secret else None,
             **ui.launch_options(),
         )
     except OSError as error:
@@ -98,5 +110,18 @@ def serve(
     blocks.block_thread()
 
 
+def _end_with_notebook() -> None:
+    """However that ends. The workers then follow."""
+    notebook = psutil.Process().parent()
+    with suppress(psutil.NoSuchProcess):
+        while notebook and notebook.is_running() and notebook.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
+    os._exit(0)
+
+
 def main() -> None:
     run_app(app, "nanogpt-lab")
+
+
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ import torch
 from nanogpt.analysis.heads import HeadLabel, label_heads
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.recorder import Recorder, switch_off
+from nanogpt.support.drawn import Drawn
 from nanogpt.support.errors import UserError
 
 __all__ = ["WINDOW", "Attention", "Head", "HeadLabel", "label_heads", "record_attention"]
@@ -19,10 +20,13 @@ PREDICTIONS = 8  # kept for each position
 Head = tuple[int, int]  # layer, head
 
 
-@dataclass(frozen=True)
-class Attention:
+@dataclass(frozen=True, repr=False)
+class Attention(Drawn):
     """One forward pass, seen from inside."""
 
+    drawn_as = "attention"
+
+    source: Checkpoint
     tokens: list[int]
     labels: list[str]
     scores: np.ndarray  # [layer, head, query, key], scaled, before the mask
@@ -33,6 +37,9 @@ class Attention:
     loss: float | None  # on this text; none if no token of it is a target
     skipped: int  # tokens before the window
     unknown: str
+
+    def __repr__(self) -> str:
+        return f"<Attention: weights and scores of shape {self.weights.shape}, [layer, head, query, key]>"
 
 
 @torch.inference_mode()
@@ -52,6 +59,7 @@ def record_attention(
     logits, loss = model(idx, targets, record=recorder)
     best = logits[0].softmax(-1).topk(min(PREDICTIONS, config.vocab_size))
     return Attention(
+        source=source,
         tokens=shown,
         labels=labels,
         scores=torch.cat(recorder.by_layer("attn.scores")).cpu().numpy(),

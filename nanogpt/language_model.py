@@ -13,8 +13,10 @@ from nanogpt.analysis.trace import Trace, record_trace
 from nanogpt.attention import WINDOW, Attention, Head, record_attention
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.config import SamplingConfig
+from nanogpt.custom import class_name
 from nanogpt.pairs import ARROW, ASK, END
 from nanogpt.sampling import Context, sample, until
+from nanogpt.support.drawn import Drawn
 from nanogpt.support.errors import UserError, explained
 from nanogpt.texts.reading import TextSource, open_text
 from nanogpt.texts.text import typed
@@ -36,8 +38,18 @@ class Prompt:
             raise UserError("nothing_known" if self.unknown else "nothing_typed", characters=self.unknown)
 
 
-class LanguageModel(Checkpoint):
+class LanguageModel(Checkpoint, Drawn):
     """Never changed by use, so threads can share one."""
+
+    drawn_as = "model"
+
+    def __repr__(self) -> str:
+        config = self.model.config
+        shape = "{n_layer} layers, {n_head} heads, width {n_embd}, context {block_size}".format(
+            **vars(config)
+        )
+        kind = class_name(self.model) or config.architecture
+        return f"<LanguageModel: {kind}, {self.model.size:,} parameters, {shape}>"
 
     def read(self, prompt: str) -> Prompt:
         """How the model takes in a text, whether it is to go on with it or to show its attention."""
@@ -88,6 +100,7 @@ class LanguageModel(Checkpoint):
 
     def answer(self, question: str) -> str:
         """The greedy answer alone. A model of plain text answers with the rest of the line."""
+        question = str(question)  # which may be a number
         self.read(question).require_known()
         stop = "" if self.info.separator else "\n"
         _, *pieces = self.stream(question, stop, temperature=0, max_new_tokens=self.longest_answer)

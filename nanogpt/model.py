@@ -67,15 +67,15 @@ class CausalSelfAttention(nn.Module):
         if cache is not None:
             k, v = cache.extend(name, k, v)
 
-        p = config.dropout if self.training and not config.modern else 0.0
-        if FAST_ATTENTION and record is ignore:
-            y = fast_attention(q, k, v, config.causal_mask, p)
-        else:
-            y = attention(q, k, v, self.mask(T, k.size(2), x.device), p, record, name)
-        y = record(f"{name}.heads", y)
-
+        y = record(f"{name}.heads", self.attend(q, k, v, record))
         y = record(f"{name}.merged", y.transpose(1, 2).reshape(B, T, C))  # the heads, side by side
         return self.c_proj(y)
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, record: Record) -> Tensor:
+        p = self.config.dropout if self.training and not self.config.modern else 0.0
+        if FAST_ATTENTION and record is ignore and type(self) is CausalSelfAttention:  # and not a subclass
+            return fast_attention(q, k, v, self.config.causal_mask, p)
+        return attention(q, k, v, self.mask(q.size(2), k.size(2), q.device), p, record, self.name)
 
     def mask(self, queries: int, keys: int, device: torch.device) -> Tensor:
         """The causal mask: 1 where a query may look. That is itself and the past, a lower triangle."""
@@ -179,6 +179,8 @@ class Transformer(nn.Module):
 class GPT(nn.Module):
     """The transformer, and a last layer that turns each vector into a score for every token."""
 
+    has_cache = True
+
     def __init__(self, config: GPTConfig) -> None:
         super().__init__()
         self.config = config
@@ -212,6 +214,10 @@ class GPT(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.lm_head.weight.device
+
+    @property
+    def size(self) -> int:
+        return sum(weight.numel() for weight in self.parameters())
 
     @torch.no_grad()
     def init_weights(self) -> None:

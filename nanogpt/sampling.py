@@ -72,7 +72,9 @@ class Context:
         self.allowed_first = allowed_first  # for each token, whether it may follow the prompt
         self.end = end  # the token with which a model of pairs ends its answer
         # Without the mask, a new token changes all the earlier ones, so nothing can be kept.
-        self.cache = KVCache(model.config.block_size) if model.config.causal_mask else None
+        self.cache = (
+            KVCache(model.config.block_size) if model.config.causal_mask and model.has_cache else None
+        )
 
     @property
     def ended(self) -> bool:

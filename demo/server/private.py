@@ -1,6 +1,7 @@
 """A private app takes whoever asks for its owner, so it must answer this machine alone."""
 
 import re
+import secrets
 
 from starlette.datastructures import Headers
 from starlette.responses import HTMLResponse
@@ -16,10 +17,17 @@ FORWARDED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-
 class OwnerOnly:
     """Refuses a request that came through a tunnel or a proxy, though it arrives on loopback."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, secret: str = "") -> None:
         self.app = app
+        self.secret = secret  # the start of a path that only a notebook's owner knows, to come by its proxy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path, start = scope.get("path", ""), len(self.secret)
+        if self.secret and secrets.compare_digest(path[:start].encode(), self.secret.encode()):
+            await self.app(
+                {**scope, "path": path[start:] or "/", "raw_path": scope["raw_path"][start:]}, receive, send
+            )
+            return
         if scope["type"] == "lifespan" or _is_direct(Headers(scope=scope)):
             await self.app(scope, receive, send)
             return

@@ -8,6 +8,7 @@ import numpy as np
 from demo.server.visitors import Visitor
 from demo.store import library
 from demo.store.library import Entry
+from nanogpt.checkpoint import ModelInfo
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
 
@@ -22,7 +23,7 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
         return WRITTEN[builtin.MODELS[entry.id.removeprefix("builtin/")]][tab]
     loaded = library.open_model(visitor, entry)
     if loaded.lm.info.separator:
-        return _questions(visitor, entry, loaded.lm.info.separator if tab == "attention" else None)
+        return _questions(visitor, entry, loaded.lm.info, tab)
     passage = ""
     with suppress(UserError):  # the model may be whole though its text is damaged
         if dataset := library.training_text(visitor, entry):
@@ -35,12 +36,14 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
     return [example for example in found if example] or [passage[:length]]
 
 
-def _questions(visitor: Visitor, entry: Entry, separator: str | None) -> list[str]:
-    """Some that the model never saw, if its text is here; with a separator, their answers too."""
+def _questions(visitor: Visitor, entry: Entry, info: ModelInfo, tab: str) -> list[str]:
+    """Some that the model never saw, or if it knows only facts, some that it did. They come from its text."""
     with suppress(UserError):
         if dataset := library.training_text(visitor, entry):
-            pairs = sorted(dict(dataset.unseen_pairs).items(), key=lambda pair: max(60, len("".join(pair))))[
+            only_facts = (info.train_accuracy or 0) > (info.accuracy or 0) + 0.5
+            found = dataset.pairs_of(dataset.train if only_facts else dataset.val)
+            pairs = sorted(dict(found).items(), key=lambda pair: max(60, len("".join(pair))))[
                 :3
-            ]
-            return [f"{question}{separator}{answer}" if separator else question for question, answer in pairs]
+            ]  # short ones first
+            return [info.separator.join(pair) if tab == "attention" else pair[0] for pair in pairs]
     return [""]

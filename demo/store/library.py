@@ -13,9 +13,11 @@ from pathlib import Path
 from demo.server.loaded import Loaded
 from demo.server.visitors import Visitor
 from demo.store import texts
+from nanogpt.checkpoint import Checkpoint
 from nanogpt.runs.folder import Run, unused_folder
 from nanogpt.storage import hub
-from nanogpt.storage.model_file import read_checkpoint, read_description
+from nanogpt.storage.model_file import is_pickle, read_checkpoint, read_description, write_checkpoint
+from nanogpt.storage.pickles import read_pickle
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import new_folder, remove_folder, validated, write_record
@@ -142,16 +144,26 @@ def unused_name(visitor: Visitor, stem: str, numbered: bool) -> str:
     return next(name for name in names if name not in taken)
 
 
-def add_upload(visitor: Visitor, path: Path) -> Entry:
+def add_upload(
+    visitor: Visitor, path: Path, text_id: str = texts.DEFAULT, n_head: int | None = None
+) -> Entry:
+    """A checkpoint that `torch.save` wrote takes its vocabulary from the text."""
     size_mb = path.stat().st_size / 1e6
     visitor.lab.limits.check("model_mb", size_mb)
     visitor.reserve(size_mb)
-    config = read_checkpoint(path).model.config
+    # On a shared page, read_checkpoint refuses such a file by its first bytes.
+    imported = (
+        _imported(visitor, path, text_id, n_head) if not visitor.lab.shared and is_pickle(path) else None
+    )
+    config = (imported or read_checkpoint(path)).model.config
     visitor.lab.limits.check_model(config)
     name = unused_name(visitor, typed(path.stem)[:LONGEST_NAME], numbered=False)
     target = unused_folder(visitor.folder, path.name)
     with new_folder(target) as folder:
-        shutil.copyfile(path, Run(folder).model_file)
+        if imported:
+            write_checkpoint(Run(folder).model_file, imported)
+        else:
+            shutil.copyfile(path, Run(folder).model_file)
         write_record(folder / UPLOAD_RECORD, {"name": name, "causal_mask": config.causal_mask})
     return _own_entry(target)
 
@@ -192,6 +204,13 @@ def public_entry(source: str) -> Entry:
     if hub.looks_like_name(source):
         return Entry(f"hub/{source}", source.rpartition("/")[2], source)
     raise UserError("no_such_model", name=source, builtin=", ".join(builtin.GPT2_MODELS))
+
+
+def _imported(visitor: Visitor, path: Path, text_id: str, n_head: int | None) -> Checkpoint:
+    dataset, files = texts.open_dataset(visitor, text_id), texts.originals(visitor, text_id)
+    if len(files) == 1:  # as it was uploaded, which is how their own script read it
+        return read_pickle(path, files, n_head, dataset.info.encoding)[0]
+    return read_pickle(path, dataset.text(), n_head)[0]
 
 
 def _public_entries(visitor: Visitor) -> Iterator[Entry]:

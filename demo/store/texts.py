@@ -164,7 +164,7 @@ def read_as_pairs(visitor: Visitor, text_id: str) -> str:
 
 
 def read_column(visitor: Visitor, text_id: str, column: str) -> str:
-    """One column of a file of pairs, as a text of its own."""
+    """The files read with another `column`, as a new text beside this one."""
     reading, files = reading_of(visitor, text_id), originals(visitor, text_id)
     places = map(str, range(len(files)))
     answers = {place: reading.answers.get(place, {}) | {"column": column} for place in places}

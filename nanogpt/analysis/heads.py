@@ -35,6 +35,14 @@ def label_heads(source: Checkpoint) -> dict[tuple[int, int], HeadLabel]:
     return labels
 
 
+def best_head(labels: dict[tuple[int, int], HeadLabel]) -> tuple[int, int]:
+    """The one with the most to teach."""
+    interest = {"next": 3, "induction": 2, "previous": 1}
+    return max(
+        labels, key=lambda head: (interest.get(labels[head].kind, 0), labels[head].score), default=(0, 0)
+    )
+
+
 def head_scores(source: Checkpoint) -> dict[str, np.ndarray]:
     """For each kind of head, a [layer, head] table of scores from 0 to 1.
 

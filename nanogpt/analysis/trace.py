@@ -8,12 +8,16 @@ import torch
 
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.recorder import Recorder
+from nanogpt.support.drawn import Drawn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace(Mapping[str, np.ndarray]):
+class Trace(Drawn, Mapping[str, np.ndarray]):
     """`trace["h.0.mlp"]` is [position, width]. Values inside attention begin with [head, position]."""
 
+    drawn_as = "trace"
+
+    source: Checkpoint
     tokens: list[int]
     labels: list[str]
     points: dict[str, np.ndarray]
@@ -50,4 +54,4 @@ def record_trace(source: Checkpoint, tokens: Sequence[int], window: int, unknown
     source.model(torch.tensor([shown], device=source.model.device), record=recorder)
     # Copies, because `wpe` is a view of the model's own weights.
     points = {name: value[0].detach().cpu().numpy().copy() for name, value in recorder.values.items()}
-    return Trace(shown, labels, points, len(tokens) - len(shown), unknown)
+    return Trace(source, shown, labels, points, len(tokens) - len(shown), unknown)

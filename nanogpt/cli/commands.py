@@ -1,11 +1,11 @@
-"""The commands: prepare, train, generate, evaluate and export."""
+"""The commands: prepare, train, generate, evaluate, export and import."""
 
 import inspect
 import json
 import os
 import signal
 import sys
-import threading
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import Field, asdict, fields
 from pathlib import Path
@@ -15,7 +15,7 @@ import typer
 from typer import Argument, Option
 
 import nanogpt
-from nanogpt.cli.terminal import printable, quoted, run_app, warn
+from nanogpt.cli.terminal import Interrupts, printable, quoted, run_app, warn
 from nanogpt.config import DATA_SETTINGS, PRESETS, RUN_SETTINGS, SamplingConfig
 from nanogpt.support.errors import UserError
 from nanogpt.support.messages import say
@@ -133,20 +133,12 @@ def train(
 
     if device == "auto" and (card := unsupported_gpu()):
         warn(say("note.unsupported_gpu", card=card))
-    stop = threading.Event()
-
-    def ask_to_stop(*_: object) -> None:
-        stop.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
-
-    def catch_signals() -> None:
-        signal.signal(signal.SIGINT, ask_to_stop)
-        signal.signal(signal.SIGTERM, ask_to_stop)
+    interrupts = Interrupts(signal.SIGTERM)
 
     def listen(event: Event) -> Event:
         # Only once there is a run to save: until then, Ctrl-C should simply end the program.
         if isinstance(event, Started):
-            catch_signals()
+            interrupts.catch()
             record = Run(event.run).record
             print_notes(record.text)
             if note := note_on_context(record.text, settings["block_size"] or 0, record.model.block_size):
@@ -154,11 +146,11 @@ def train(
         return event
 
     if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
-        catch_signals()
+        interrupts.catch()
     reading = {"encoding": encoding, "column": column, "separator": separator}
     options = given(settings | reading | {"preset": preset, "init_from": init_from})
     events = nanogpt.train(
-        text or None, out, resume=resume, device=device, should_stop=stop.is_set, **options
+        text or None, out, resume=resume, device=device, should_stop=interrupts.came, **options
     )
     ending = (print_json if as_json else show_progress)(map(listen, events))
     if ending and ending.reason == "diverged":
@@ -209,6 +201,8 @@ def evaluate(
     if score.damaged:
         warn(say("note.damaged", damaged=score.damaged))
     note_unknown(score.unknown)
+    if score.unknown and score.pairs:
+        warn(say("cli.unspellable"))
     keys = ["cli.evaluated"] if score.accuracy is None else ["cli.accuracy", "cli.evaluated"]
     print(json.dumps(asdict(score)) if as_json else "; ".join(say(key, **asdict(score)) for key in keys))
 
@@ -217,6 +211,24 @@ def evaluate(
 def export(model: Model, out: Annotated[Path, Option(help="A new or empty folder.")]) -> None:
     """Write a classic model as a folder that `transformers` loads."""
     nanogpt.export(model, out)
+    print(printable(say("cli.exported", out=out)))
+
+
+@app.command("import")
+def import_checkpoint(
+    checkpoint: Annotated[Path, Argument(help="nanoGPT's ckpt.pt, or a tutorial's saved state dict.")],
+    out: Annotated[Path, Option(help="The model file to write, such as mine.safetensors.")],
+    text: Annotated[str | None, Option(help="The text that it was trained on, for its vocabulary.")] = None,
+    n_head: Annotated[int | None, Option(min=1, help="Its heads, which only ckpt.pt stores.")] = None,
+    encoding: Encoding = None,
+) -> None:
+    """Turn a checkpoint that torch.save wrote into a model file."""
+    with warnings.catch_warnings(record=True) as notes:
+        lm = nanogpt.import_checkpoint(checkpoint, out, None if text is None else [text], n_head, encoding)
+    for note in notes:
+        warn(str(note.message))
+    config = lm.model.config
+    print(say("train.plan", parameters=config.parameters, **vars(config)))
     print(printable(say("cli.exported", out=out)))
 
 

@@ -18,6 +18,14 @@ def print_json(events: Iterable[Event]) -> Finished | None:
     return event if isinstance(event, Finished) else None
 
 
+def ending_lines(ending: Finished, language: str = "en") -> list[str]:
+    def said(key: str) -> str:
+        return say(key, language, **vars(ending))
+
+    verdict = [said(f"verdict.{ending.verdict}")] if ending.verdict else []
+    return [f"{said(f'ending.{ending.reason}')} {said('ending.kept')}", *verdict]
+
+
 def show_progress(events: Iterable[Event]) -> Finished | None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.description}")
@@ -43,9 +51,9 @@ def show_progress(events: Iterable[Event]) -> Finished | None:
         if folder:
             bar.stop()
     if ending and ending.reason != "diverged":
-        console.print(say(f"ending.{ending.reason}", **vars(ending)), say("ending.kept", **vars(ending)))
-        if ending.verdict:
-            console.print(say(f"verdict.{ending.verdict}", **vars(ending)))
-        use = "cli.ask" if Run(folder).record.text.pairs else "cli.next"
-        console.print(printable(say("cli.resume" if ending.reason == "stopped" else use, run=quoted(folder))))
+        console.print("\n".join(ending_lines(ending)))
+        record = Run(folder).record
+        key = "cli.resume" if ending.reason == "stopped" else "cli.ask" if record.text.pairs else "cli.next"
+        if not record.model_class:  # which no command could build
+            console.print(printable(say(key, run=quoted(folder))))
     return ending

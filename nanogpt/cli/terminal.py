@@ -6,8 +6,11 @@ import io
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+import threading
+from typing import Any
 
 import typer
 
@@ -27,6 +30,31 @@ def warn(line: str) -> None:
 def quoted(path: str) -> str:
     """As it has to be typed, so that the shell expands nothing in it."""
     return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
+
+
+class Interrupts:
+    """Once `catch` is called, Ctrl-C only asks a run to stop and save. A second one does not wait."""
+
+    def __init__(self, *more: signal.Signals) -> None:
+        self._signals, self._before, self._asked = (signal.SIGINT, *more), dict[int, Any](), threading.Event()
+
+    def __enter__(self) -> "Interrupts":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def catch(self) -> None:
+        if threading.current_thread() is threading.main_thread():  # the only one that signals reach
+            self._before = {number: signal.signal(number, self._ask) for number in self._signals}
+
+    def came(self) -> bool:
+        return self._asked.is_set()
+
+    def _ask(self, *_: object) -> None:
+        self._asked.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def run_app(commands: typer.Typer, name: str) -> None:

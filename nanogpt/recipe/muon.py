@@ -48,7 +48,10 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             matrices, lr, beta = group["params"], group["lr"], group["momentum"]
-            gradients = torch.stack([matrix.grad for matrix in matrices])
+            # A student's own part may leave a matrix unused.
+            gradients = torch.stack(
+                [torch.zeros_like(each) if each.grad is None else each.grad for each in matrices]
+            )
             state = self.state[matrices[0]]  # one stacked momentum for the group
             if not state:
                 state["momentum"] = torch.zeros_like(gradients)
@@ -69,7 +72,7 @@ def muon_and_adamw(model: GPT, config: TrainConfig) -> list[torch.optim.Optimize
         return {"params": weights, "lr_scale": scale, "weight_decay": decay / scale}
 
     matrices = [weight for weight in model.transformer.h.parameters() if weight.dim() == 2]
-    vectors = [weight for weight in model.parameters() if weight.dim() == 1]
+    vectors = [weight for weight in model.parameters() if weight.dim() != 2]
     embeddings = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
     groups = [{"params": vectors, "weight_decay": 0.0}]
     if model.config.modern:

@@ -9,13 +9,15 @@ import torch
 
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.config import RUN_SETTINGS, chosen_settings
+from nanogpt.custom import ModelClass, is_foreign, require_class, tried_out
+from nanogpt.model import GPT
 from nanogpt.pairs import ASK, END
 from nanogpt.recipe.auto import fitted_context
 from nanogpt.recipe.cost import training_bytes
 from nanogpt.recipe.presets import kept_from, make_plan, split_of
 from nanogpt.runs.folder import DEFAULT_RUNS, Run, RunRecord, unused_folder
 from nanogpt.storage.loading import find_checkpoint
-from nanogpt.storage.model_file import weights_of, write_tensors
+from nanogpt.storage.model_file import read_checkpoint, weights_of, write_tensors
 from nanogpt.support.device import describe, memory_bytes
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import new_folder, require_unused
@@ -24,6 +26,7 @@ from nanogpt.texts.reading import TextSource, find_texts, open_text
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import Tokenizer, encode_known
 
+FOR_FOREIGN_MODELS = {"architecture": "classic", "optimizer": "adamw", "head_start": False}
 TOKEN_TABLES = ("transformer.wte.weight", "lm_head.weight", "lm_head.bias")  # with a row for each token
 
 
@@ -38,18 +41,26 @@ def create_run(
     column: str | None = None,
     separator: str | None = None,
     name: str | None = None,
+    model_class: ModelClass | None = None,
     **settings: Any,
 ) -> Run:
     """A run at step 0, which holds all that it needs to be trained by any process."""
     preset = preset or "auto"
     settings = split_of(preset) | chosen_settings(settings)
+    require_class(model_class)
+    if is_foreign(model_class):
+        settings = FOR_FOREIGN_MODELS | settings
+        if settings["optimizer"] == "muon" or settings["head_start"]:
+            raise UserError(
+                "needs_our_parts", setting="head_start" if settings["head_start"] else "optimizer"
+            )
     if out is None:
         out = unused_folder(DEFAULT_RUNS, find_texts(text)[0].name)
     run = Run(out)
     if run.exists():
         raise UserError("run_exists", path=str(out))
     require_unused(run.folder)
-    base = None if init_from is None else find_checkpoint(init_from)
+    base = None if init_from is None else find_checkpoint(init_from, model_class)
     if base:
         settings = kept_from(base.model.config, settings)
 
@@ -72,10 +83,9 @@ def create_run(
                 _teach_marks(weights, base, draft.dataset().tokenizer)
             write_tensors(draft.state_file, weights, {})
         origin = None if init_from is None else typed(Path(init_from).name)
+        title, own_class = typed(name or run.folder.resolve().name), tried_out(model, model_class)
         draft.write_record(
-            RunRecord(
-                typed(name or run.folder.resolve().name), time.time(), preset, origin, info, model, training
-            )
+            RunRecord(title, time.time(), preset, origin, info, model, training, model_class=own_class)
         )
     return run
 
@@ -86,6 +96,7 @@ def run_to_resume(
     encoding: str | None = None,
     column: str | None = None,
     separator: str | None = None,
+    model_class: ModelClass | None = None,
     **options: Any,
 ) -> Run:
     """Repeating the first command with --resume is fine. Asking for anything different is not."""
@@ -93,6 +104,11 @@ def run_to_resume(
         raise UserError("resume_needs_out")
     run = Run(out)
     record = run.record
+    require_class(model_class)
+    if (record.model_class or model_class) and tried_out(record.model, model_class) != record.model_class:
+        raise UserError("needs_class", name=record.model_class or "GPT")
+    if run.model_file.exists():  # which refuses code that has been edited since
+        read_checkpoint(run.model_file, model_class or (GPT if record.model_class else None))
     if (
         text is not None
         and open_text(text, encoding, column, separator).fingerprint() != record.text.fingerprint

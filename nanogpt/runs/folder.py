@@ -36,6 +36,11 @@ class RunRecord:
     model: GPTConfig
     training: TrainConfig
     version: int = FORMAT_VERSION
+    model_class: str = ""  # the user's own, without which the model cannot be built
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.model_class})" if self.model_class else self.name
 
     @property
     def recites(self) -> bool:
@@ -57,6 +62,9 @@ class Run:
         self.state_file = self.folder / "state.safetensors"  # the latest, with the optimiser's state
         self.stop_file = self.folder / "stop"  # asks whichever process is training to stop
         self.data_folder = self.folder / "data"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     def exists(self) -> bool:
         return self.record_file.is_file()
@@ -144,6 +152,14 @@ def unused_folder(parent: Path, name: str) -> Path:
 
 def differing_settings(records: list[RunRecord]) -> dict[str, list[object]]:
     """For each setting on which the runs disagree, every run's value."""
-    rows = [{"split": each.text.split, **asdict(each.model), **asdict(each.training)} for each in records]
+    rows = [
+        {
+            "class": each.model_class or "GPT",
+            "split": each.text.split,
+            **asdict(each.model),
+            **asdict(each.training),
+        }
+        for each in records
+    ]
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     return {name: values for name, values in columns.items() if len(set(values)) > 1}

@@ -123,7 +123,7 @@ class Monitor:
     def _evaluated(self, result: Result) -> Evaluated:
         self.evaluated_step = self.state.step
         to_beat = Result(math.inf) if self.run.record.recites else self.best
-        if result.badness <= to_beat.badness:  # of two that are as accurate, the later
+        if math.isfinite(result.badness) and result.badness <= to_beat.badness:  # a tie goes to the later
             self._keep(self._latest(), result)
         return Evaluated(self.state.step, self.clock.now(), **asdict(result))
 
@@ -149,7 +149,7 @@ class Monitor:
         return LanguageModel(self.state.model, self.tokenizer, replace(self.info, step=self.state.step))
 
     def _from_file(self) -> LanguageModel:
-        kept = read_checkpoint(self.run.model_file)
+        kept = read_checkpoint(self.run.model_file, self.state.model_class)
         return LanguageModel(kept.model.to(self.state.device), kept.tokenizer, kept.info)
 
     def _snapshot(self) -> None:

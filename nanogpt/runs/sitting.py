@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from nanogpt.custom import ModelClass
 from nanogpt.runs.creation import create_run, run_to_resume
 from nanogpt.runs.events import Event, Finished, Reason, Started
 from nanogpt.runs.folder import Run
@@ -32,12 +33,14 @@ def train(
     resume: bool = False,
     device: str | None = None,
     should_stop: Callable[[], bool] = lambda: False,
+    model: ModelClass | None = None,
     **options: Any,
 ) -> Generator[Event, None, None]:
     """Train a model in the run folder `out`, yielding events. Leaving the loop early saves the run.
 
     The options are `preset`, `init_from`, `encoding`, `column`, `separator`, `name` and any of
     config.RUN_SETTINGS, such as `seconds` and `seed`. A resumed run takes all of them from its folder.
+    `model` is a class of your own; see custom.py. Nothing happens until the events are read.
     """
     stopped_before = out is not None and Run(out).stop_file.exists()  # and killed before it could tidy up
     target = pick_device(device)
@@ -47,10 +50,10 @@ def train(
         if options.get("compile"):  # before there is a folder, which would block the corrected command
             require_compiler(target)
         if ranks.rank > 0:
-            _follow(ranks, target, should_stop)
+            _follow(ranks, target, should_stop, model)
             return
 
-        ready = None
+        ready, options = None, options | {"model_class": model}
         try:
             run = run_to_resume(out, text, **options) if resume else create_run(text, out, target, **options)
             stack.enter_context(run.locked())
@@ -65,7 +68,7 @@ def train(
         stack.callback(run.stop_file.unlink, missing_ok=True)
 
         target = ranks.own_device(pick_device(device, run.record.model.parameters))
-        state = TrainingState(run, target, ranks)
+        state = TrainingState(run, target, ranks, model)
         clock = stack.enter_context(Clock(state.seconds_before))
         yield from Sitting(state, ranks, clock, lambda: should_stop() or run.stop_file.exists()).logged()
 
@@ -85,13 +88,11 @@ class Sitting:
 
     def logged(self) -> Iterator[Event]:
         """Every event, once it is in the log."""
-        run, record = self.run, self.run.record
+        run, parameters = self.run, self.state.model.size
         try:
             with explained(), closing(self._train()) as training:
                 device, step = str(self.state.device), self.state.step
-                yield run.log(
-                    Started(step, self.clock.now(), str(run.folder), record.model.parameters, device)
-                )
+                yield run.log(Started(step, self.clock.now(), str(run.folder), parameters, device))
                 reason = yield from training
                 closing_events = self._end(reason)
             yield from closing_events
@@ -159,13 +160,15 @@ class Sitting:
         return replace(finished, verdict=verdict(self.run.record, history))
 
 
-def _follow(ranks: Ranks, device: torch.device, should_stop: Callable[[], bool]) -> None:
+def _follow(
+    ranks: Ranks, device: torch.device, should_stop: Callable[[], bool], model: ModelClass | None
+) -> None:
     """The life of every rank but the first: take the same steps, and write nothing that lasts."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         run = ranks.receive_run(Path(folder))
         if run is None:
             return
-        state, pace = TrainingState(run, device, ranks), Follower()
+        state, pace = TrainingState(run, device, ranks, model), Follower()
         use_threads(state.config.threads)
         loop = state.loop(pace)
         while True:

@@ -7,6 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from nanogpt.custom import ModelClass, build
 from nanogpt.model import GPT
 from nanogpt.optim import configure_optimizer
 from nanogpt.recipe.head_start import give_head_start
@@ -25,8 +26,11 @@ from nanogpt.training import Pace, Step, train_loop
 class TrainingState:
     """A run, taken up from its last save, or from step 0 if it has none."""
 
-    def __init__(self, run: Run, device: torch.device, ranks: Ranks) -> None:
+    def __init__(
+        self, run: Run, device: torch.device, ranks: Ranks, model_class: ModelClass | None = None
+    ) -> None:
         self.run, self.device = run, device
+        self.model_class = model_class or (GPT if run.record.model_class else None)  # GPT with a patched part
         saved, notes = read_tensors(run.state_file) if run.state_file.exists() else ({}, {})
         if notes.get("device", device.type) != device.type:
             _suit_to(run, device)
@@ -38,7 +42,9 @@ class TrainingState:
 
         weights = {name: weight for name, weight in saved.items() if not name.startswith("optimizer.")}
         with blamed_on(run.state_file):
-            self.model = model_from(run.record.model, weights) if weights else self._new_model()
+            self.model = (
+                model_from(run.record.model, weights, self.model_class) if weights else self._new_model()
+            )
         self.model.to(device)
         if config.optimizer == "muon":
             optimizers = muon_and_adamw(self.model, config)
@@ -72,7 +78,7 @@ class TrainingState:
 
     def _new_model(self) -> GPT:
         with seeded(self.config.seed, moment=0, rank=0, device=torch.device("cpu")):
-            model = GPT(self.run.record.model)
+            model = build(self.run.record.model, self.model_class)
         if self.config.head_start:
             give_head_start(model)
         return model

@@ -70,6 +70,10 @@ def read_gpt2(source: str) -> Checkpoint:
         raise UserError("gpt2_damaged", name=source) from error
 
 
+def gpt2_tokenizer() -> Tokenizer:
+    return _our_tokenizer("GPT-2", hub.gpt2_vocabulary(), GPT2_DEFAULTS["vocab_size"])
+
+
 def _our_config(name: str, stored: dict[str, Any], vocab_size: int) -> GPTConfig:
     activations = {theirs: ours for ours, names in ACTIVATION_NAMES.items() for theirs in names}
     allowed = {key: [value] for key, value in PLAIN_GPT2.items()} | {"activation_function": list(activations)}

@@ -30,6 +30,20 @@ def is_downloaded(name: str) -> bool:
 
 def download(name: str, progress: Any = None) -> Files:
     """The model's files, fetched only if they are not in the Hub's cache. `progress` is a tqdm class."""
+    return _cached(name) or _fetched(name, lambda fetch: _gather(name, fetch), progress)
+
+
+def gpt2_vocabulary() -> Files:
+    """From any GPT-2 that is here, or else fetched without the weights."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in builtin.GPT2_MODELS:
+        if isinstance(path := try_to_load_from_cache(name, "tokenizer.json"), str):
+            return {"tokenizer.json": Path(path)}
+    return _fetched(builtin.GPT2_MODELS[-1], lambda fetch: {"tokenizer.json": fetch("tokenizer.json")})
+
+
+def _fetched(name: str, gather: Callable[[Any], Files], progress: Any = None) -> Files:
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     def fetch(file: str) -> Path | None:
@@ -38,11 +52,9 @@ def download(name: str, progress: Any = None) -> Files:
         except errors.RemoteEntryNotFoundError:
             return None
 
-    if files := _cached(name):
-        return files
     try:
         get_hf_file_metadata(hf_hub_url(name, "config.json"))  # offline, this fails where a download waits
-        return _gather(name, fetch)
+        return gather(fetch)
     except errors.HfHubHTTPError as error:
         raise UserError("not_on_hub", name=name, status=error.response.status_code) from error
     except UserError:

@@ -77,7 +77,7 @@ def blamed_on(path: Path) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, *MALFORMED) as error:
-        if isinstance(error, UserError) and error.key == "newer_format":
+        if isinstance(error, UserError) and error.key in ("newer_format", "other_code"):
             raise
         raise UserError("damaged", name=f"{path.parent.name}/{path.name}") from error
 

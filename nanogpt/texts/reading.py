@@ -13,7 +13,7 @@ from nanogpt.texts.decoding import DAMAGE, decode
 from nanogpt.texts.pairing import pairs_of_lines
 from nanogpt.texts.records import WHOLE_FILE, text_of_records
 from nanogpt.texts.tasks import task
-from nanogpt.texts.text import Text, typed, unescaped
+from nanogpt.texts.text import MIN_CHARACTERS, Text, typed, unescaped
 
 MAX_TEXT_BYTES = 1_000_000_000
 
@@ -49,6 +49,8 @@ def find_texts(source: TextSource) -> list[Path | Text]:
     """Files, prepared folders, and texts that need no reading. Any other folder stands for its .txt files."""
     if isinstance(source, Text):
         return [source]
+    if isinstance(source, str) and _is_content(source):
+        return [Text("text", typed(source))]
     if source is None:
         source = "input.txt" if Path("input.txt").is_file() else "shakespeare"
     found: list[Path | Text] = []
@@ -103,6 +105,12 @@ def joined(texts: Sequence[Text]) -> Text:
         pairs=first.pairs,
         separator=first.separator,
     )
+
+
+def _is_content(source: str) -> bool:
+    """A string that is the text itself. It is long enough for one, and is no likely path."""
+    is_long = len(source) > 1000 or (len(source) >= MIN_CHARACTERS and not re.search(r"[/\\]", source))
+    return "\n" in source or is_long
 
 
 def _texts_in(folder: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from benchmarks.harness import ROOT
 from demo.jobs.queue import Jobs
@@ -213,3 +214,11 @@ def test_every_key_in_the_code_has_its_words():
     keys |= {f"error.{key}" for key in re.findall(r'UserError\(\s*"([\w.]+)"', source)}
     assert len(keys) > 100
     assert not keys - catalogue("en").keys()
+
+
+def test_a_shared_page_never_opens_what_torch_saved(visitor, tmp_path, monkeypatch):
+    torch.save({}, tmp_path / "model.safetensors")
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("it was opened"))
+    with refused("pickled_model") as caught:
+        library.add_upload(visitor, tmp_path / "model.safetensors")
+    assert "python -m nanogpt import" in visitor.explain(caught.value)

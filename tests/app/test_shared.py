@@ -64,7 +64,7 @@ def test_every_action_checks_who_is_asking(address, alice):
     for tab in TABS:
         form = Form(tab.name)
         with gr.Blocks():
-            tab.build(form, SimpleNamespace(limits=SHARED))
+            tab.build(form, SimpleNamespace(limits=SHARED, shared=True))
         for action in {part.calls for part in form.parts.values()}:
             thief = Client(address)
             thief.chosen = dict(ids)

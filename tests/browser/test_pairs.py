@@ -69,3 +69,17 @@ def test_a_list_says_how_many_of_the_written_lines_are_new(page):
     expect(page.locator("#generate-output")).to_contain_text("New lines:")
     page.get_by_label("Copied stretches").check()
     expect(page.locator("#generate-output .copied").first).to_be_attached()
+
+
+def test_a_header_that_looks_like_a_pair_can_be_named_as_one(page):
+    upload(
+        page,
+        "text-upload",
+        "animals.csv",
+        b"Latin,Ours\nfelis,cat\ncanis,dog\nbos,ox\nmus,mouse\navis,bird\n",
+    )
+    expect(page.locator("#text-summary td").first).to_have_text("Latin")
+    press(page, "the first row is a header")
+    expect(page.locator("#text-summary td").first).to_have_text("felis")
+    press(page, "the first row is a pair too")
+    expect(page.locator("#text-summary td").first).to_have_text("Latin")

@@ -131,3 +131,9 @@ def test_several_samples_of_a_list_say_how_many_are_new(tmp_path):
     new = sum(name not in known for name in names)
     assert 0 < new < 30
     assert f"New lines: {new} of the 30" in error
+
+
+def test_a_run_on_pairs_that_blows_up_keeps_a_model_that_loads(folder, tmp_path):
+    ending = finish(folder / "words.csv", tmp_path / "run", steps=40, optimizer="adamw", learning_rate=1e9)
+    assert ending.reason == "diverged"
+    assert nanogpt.load(tmp_path / "run").info.step == ending.best_step
