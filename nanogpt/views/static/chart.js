@@ -14,7 +14,7 @@ const fitLabels = (axis, length) => {
 // On a narrow screen, square pictures stack and shrink.
 const fitSquares = (layout) => {
   const count = layout.meta.square;
-  if (layout.width >= 200 * count + 260) return;
+  if (layout.width >= Math.max(460, 250 * count)) return;
   const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);
   for (const axis of Object.values(layout)) fitLabels(axis, side);
   if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
