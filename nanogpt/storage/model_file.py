@@ -35,19 +35,18 @@ class OtherCode(UserError):
 
 
 def write_checkpoint(path: Path, source: Checkpoint, dtype: torch.dtype = torch.float32) -> None:
-    probe = _probe(source.model)
+    model: GPT = getattr(source.model, "_orig_mod", source.model)  # from inside torch.compile's wrapper
+    probe = _probe(model)
     # Rounded weights give other logits, and so does a student's dropout that stays on outside training.
-    repeatable = dtype == torch.float32 and (
-        not class_name(source.model) or probe.equal(_probe(source.model))
-    )
+    repeatable = dtype == torch.float32 and (not class_name(model) or probe.equal(_probe(model)))
     record = {
-        "config": asdict(source.model.config),
+        "config": asdict(model.config),
         "tokenizer": source.tokenizer.to_record(),
         "info": asdict(source.info),
-        "class": class_name(source.model),
+        "class": class_name(model),
         "probe": probe.tolist() if repeatable else None,
     }
-    weights = weights_of(source.model).items()
+    weights = weights_of(model).items()
     write_tensors(
         path, {name: each.to(dtype) if each.is_floating_point() else each for name, each in weights}, record
     )

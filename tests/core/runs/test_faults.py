@@ -108,7 +108,7 @@ def rewritten(trained, change):
 BAD_FILES = {
     "cut off": ("damaged_model", lambda run: (run / "model.safetensors").read_bytes()[:-50]),
     "empty": ("damaged_model", lambda _: b""),
-    "pickle": ("damaged_model", lambda _: pickle.dumps({"weights": [1.0]})),
+    "pickle": ("pickled_model", lambda _: pickle.dumps({"weights": [1.0]})),
     "foreign": ("foreign_model", lambda _: safetensors.torch.save({"w": torch.ones(2)})),
     "newer": ("newer_format", lambda run: rewritten(run, lambda _, r: r.update(version=99))),
     "huge": (
