@@ -13,6 +13,7 @@ import psutil
 import typer
 from typer import Option
 
+from demo.jobs.chores import Chores
 from demo.jobs.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
 from demo.server import network
 from demo.server.limits import limits_for
@@ -81,6 +82,7 @@ def serve(
         lab.unused_gpu = card
         print(say("note.unsupported_gpu", card=card), flush=True)
     if shared:
+        lab.chores = Chores(limits.seconds)
         lab.keep_sweeping()
 
     blocks = ui.build(lab).queue(max_size=WAITING_REQUESTS)

@@ -9,6 +9,7 @@ from nanogpt.support.errors import UserError
 
 PRESETS = ("auto", "tutorial", "tutorial-large", "toy", "reference")
 DEFAULT_SECONDS = 60
+FINAL_TOKENS = 200_000
 
 
 def number(default: float | None, low: float, high: float, kind: type | None = None) -> Any:
@@ -129,6 +130,7 @@ class TrainConfig(Settings):
     beta2: float = number(0.95, 0, 0.9999)
     grad_clip: float = number(1.0, 0, 1000)
     head_start: bool = switch(False)
+    eval_tokens: int = number(FINAL_TOKENS, 1024, 10**12)  # the most that the final loss reads
     seed: int = number(1337, 0, 2**63 - 1)
     precision: str = choice("float32", "float32", "bfloat16", "float16")
     threads: int = number(1, 1, 1024)

@@ -121,6 +121,8 @@ class Jobs:
         time_limit = needed if by_clock and math.isfinite(self.most_seconds) else self.most_seconds + GRACE
         try:
             failure = job.context.run(worker.work, str(run.folder), time_limit, needed)
+        except UserError as error:
+            failure = {"key": error.key, "values": error.values}
         except Exception as error:  # whatever happens, the queue goes on
             failure = {"key": "unexpected", "values": {"kind": type(error).__name__}}
         if failure:

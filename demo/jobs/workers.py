@@ -1,57 +1,75 @@
 """The two places where `process.work` can run: a process of our own, or a ZeroGPU Space's GPU."""
 
-import json
 import os
+import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
+
+from demo.jobs.process import Failure, work
+from nanogpt.support.errors import UserError
 
 GPU_MARGIN = 8  # seconds beyond a run's time limit, for starting up and saving
+ONE_CORE = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+Result = TypeVar("Result")
 
 
 class Worker(Protocol):
     """Something that trains one run at a time."""
 
-    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
+    def work(self, folder: str, time_limit: float, needed: float) -> Failure | None:
         """Train a run, for `time_limit` seconds at most. On an idle machine, `needed` would do."""
 
 
 class ProcessWorker:
-    """A process of our own, started again if it dies."""
+    """A process of our own, started again if it dies. A polite one keeps to one core, at low priority."""
 
     def __init__(self, device: str, polite: bool) -> None:
         self.device, self.polite = device, polite
         self.process = self._start()
 
-    def _start(self) -> "subprocess.Popen[str]":
-        command = [
-            sys.executable,
-            "-m",
-            "demo.jobs.process",
-            self.device,
-            *(["--polite"] if self.polite else []),
-        ]
-        home = Path(__file__).resolve().parents[2]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=home)
+    def work(self, folder: str, time_limit: float, needed: float) -> Failure | None:
+        return self.call(partial(work, folder, time_limit, self.device))
 
-    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
+    def call(self, function: Callable[[], Result]) -> Result:
+        """The function, its arguments and its result are pickled. They pass only between our processes."""
         if self.process.poll() is not None:
             self._restart()
         assert self.process.stdin and self.process.stdout
-        with suppress(OSError, ValueError):  # a closed pipe, or no answer
-            print(
-                json.dumps({"folder": folder, "time_limit": time_limit}), file=self.process.stdin, flush=True
-            )
-            return json.loads(self.process.stdout.readline())
-        self._restart()
-        return {"key": "worker_died", "values": {}}
+        try:
+            # Twice, so that the listener there only reads bytes, and loads no library.
+            pickle.dump(pickle.dumps(function), self.process.stdin)
+            self.process.stdin.flush()
+            result, failure = pickle.load(self.process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            self._restart()
+            raise UserError("worker_died") from error
+        if failure:
+            raise UserError(failure["key"], **failure["values"])
+        return result
 
-    def _restart(self) -> None:
+    def end(self) -> None:
         self.process.kill()
         with suppress(OSError, ValueError):
             self.process.communicate()  # closes its pipes, and waits for it
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        command = [sys.executable, "-c", "from demo.jobs.process import main; main()", self.device]
+        return subprocess.Popen(
+            command + (["--polite"] if self.polite else []),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=Path(__file__).resolve().parents[2],
+            env=os.environ | (ONE_CORE if self.polite else {}),
+        )
+
+    def _restart(self) -> None:
+        self.end()
         self.process = self._start()
 
 
@@ -65,12 +83,10 @@ class ZeroGpuWorker:
     def __init__(self, device: str) -> None:
         import spaces  # before torch starts CUDA
 
-        from demo.jobs.process import work
-
         self.device = device
         self.on_gpu = spaces.GPU(work, duration=lambda _, time_limit, __: int(time_limit + GPU_MARGIN))
 
-    def work(self, folder: str, time_limit: float, needed: float) -> dict[str, Any] | None:
+    def work(self, folder: str, time_limit: float, needed: float) -> Failure | None:
         import gradio as gr
 
         try:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from demo.jobs.chores import Chores
 from demo.jobs.queue import Jobs
 from demo.server.fetching import Fetch
 from demo.server.limits import Limits
@@ -25,6 +26,7 @@ class Lab:
     jobs: Jobs
     machine: Machine  # that trains
     published: list[str] = field(default_factory=list)
+    chores: Chores | None = None  # without them, heavy work is done in the request
     unused_gpu: str | None = None  # a card that `auto` passed over, because torch cannot use it
     address: str | None = None  # on the local network, for a class to join at
     models: ModelCache = field(default_factory=ModelCache)

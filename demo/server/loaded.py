@@ -1,15 +1,15 @@
 """Models in memory: shared by everyone who may use them, read-only, and bounded in number and size."""
 
 import threading
+import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 from torch import Tensor
 
 import nanogpt
+from demo.server.memo import Memo
 from nanogpt.analysis.trace import record_trace
 from nanogpt.attention import HeadLabel, label_heads, record_attention
 from nanogpt.language_model import LanguageModel
@@ -18,9 +18,7 @@ from nanogpt.support.device import usable_cores
 
 MOST_MODELS = 48
 MOST_PARAMETERS = 150_000_000
-MOST_ANSWERS = 16
-
-Answer = TypeVar("Answer")
+MOST_ANSWERS = 32
 
 
 class Loaded:
@@ -29,24 +27,14 @@ class Loaded:
     def __init__(self, lm: LanguageModel) -> None:
         self.lm = lm
         self.config = lm.model.config
+        self.used = time.monotonic()
         # Choosing another head of the same text should not cost GPT-2 another pass.
         self.attention = lru_cache(maxsize=3)(partial(record_attention, lm))
         self.trace = lru_cache(maxsize=1)(partial(record_trace, lm))
         self.sample_text = lru_cache(maxsize=3)(lm.sample_text)
         # Nor should moving a slider.
         self.next_logits = lru_cache(maxsize=3)(self._next_logits)
-        self._answers: OrderedDict[Hashable, Any] = OrderedDict()
-        self._answering = threading.RLock()
-
-    def once(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
-        """For slow work with a small answer. A class that asks all at once waits for one computation."""
-        with self._answering:
-            if question not in self._answers:
-                self._answers[question] = work()
-            self._answers.move_to_end(question)
-            if len(self._answers) > MOST_ANSWERS:
-                self._answers.popitem(last=False)
-            return self._answers[question]
+        self.once = Memo(MOST_ANSWERS)  # for slow work with a small answer
 
     def _next_logits(self, prompt: str, written: tuple[int, ...]) -> Tensor:
         return self.lm.context(self.lm.read(prompt), written).next_logits()
@@ -80,8 +68,16 @@ class ModelCache:
             self._models.move_to_end(source)
             while len(self._models) > 1 and self._too_many():
                 self._models.popitem(last=False)
+        loaded.used = time.monotonic()
         loaded.take_cores()
         return loaded
+
+    def forget_idle(self, seconds: float) -> None:
+        """A large model stays: it takes long to load, and there are few."""
+        with self._lock:
+            for source, (_, loaded) in list(self._models.items()):
+                if loaded.used < time.monotonic() - seconds and not loaded.config.large:
+                    del self._models[source]
 
     def _too_many(self) -> bool:
         parameters = sum(loaded.config.parameters for _, loaded in self._models.values())

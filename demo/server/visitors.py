@@ -3,9 +3,13 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from demo.jobs.workers import Result
 from demo.server.lab import Lab, megabytes
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import read_record, write_record
@@ -45,6 +49,11 @@ class Visitor:
                 if path.name == name and not name.startswith("."):
                     return path
         raise UserError("not_yours")
+
+    def chore(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
+        """Do heavy work. In shared mode, that is in another process, which has to import the function."""
+        call = partial(function, *arguments, **options)
+        return self.lab.chores.do(self.folder, call) if self.lab.chores else call()
 
     def reserve(self, more_mb: float) -> None:
         if self.lab.shared:

@@ -1,28 +1,29 @@
 """From what a visitor asked for to runs in the queue, within the limits."""
 
-import tempfile
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+from demo.server.memo import Memo
 from demo.server.visitors import Visitor
 from demo.store import library, texts
 from nanogpt.config import DATA_SETTINGS, GPTConfig, TokenizerConfig, TrainConfig, chosen_settings, part_for
 from nanogpt.pairs import pairs_in, written
-from nanogpt.recipe.cost import step_seconds, training_bytes
+from nanogpt.recipe.cost import step_seconds, tokens_read_in, training_bytes
 from nanogpt.recipe.presets import make_plan, split_of
 from nanogpt.runs.creation import create_run
 from nanogpt.runs.folder import Run, unused_folder
-from nanogpt.support.device import Machine, pick_device
+from nanogpt.support.device import Machine
 from nanogpt.support.errors import UserError
 from nanogpt.texts.dataset import Dataset, TextInfo
-from nanogpt.texts.preparing import write_run_data
+from nanogpt.texts.preparing import try_run_data
 from nanogpt.texts.text import Text
 from nanogpt.tokenizer import Tokenizer
 
 TRIED_CHARACTERS = 2_000_000  # a text up to this long is tokenized for the plan, which takes a second at most
+EVALUATION_SECONDS = 2.0  # in shared mode, for the final loss of a model
+
+_tried = Memo(16)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def preview(visitor: Visitor, order: Order) -> Plan:
     wanted = {
         name: value for name, value in (split_of(order.preset) | settings).items() if name in DATA_SETTINGS
     }
-    text, exact = _text_for(dataset, wanted, base.lm.tokenizer if base else None)
+    text, exact = _text_for(visitor, dataset, wanted, base.lm.tokenizer if base else None)
 
     machine, limits = visitor.lab.machine, visitor.lab.limits
     model, training = make_plan(text, machine, order.preset, settings, base.config if base else None)
@@ -73,7 +74,8 @@ def place(visitor: Visitor, *orders: Order) -> list[Run]:
         plans = [preview(visitor, order) for order in orders]
         # The best model, the state (three times its size) and eight half-size snapshots.
         visitor.reserve(sum(8 * 4 * plan.model.parameters for plan in plans) / 1e6)
-        return [_create(visitor, order) for order in orders], sum(plan.seconds for plan in plans)
+        runs = [_create(visitor, order, plan) for order, plan in zip(orders, plans, strict=True)]
+        return runs, sum(plan.seconds for plan in plans)
 
     return visitor.lab.jobs.submit(visitor.folder, make)
 
@@ -97,12 +99,15 @@ def _settings(visitor: Visitor, order: Order) -> dict[str, Any]:
     return chosen_settings(order.settings) | ({"threads": 1} if visitor.lab.shared else {})
 
 
-def _text_for(dataset: Dataset, wanted: dict[str, Any], base: Tokenizer | None) -> tuple[TextInfo, bool]:
+def _text_for(
+    visitor: Visitor, dataset: Dataset, wanted: dict[str, Any], base: Tokenizer | None
+) -> tuple[TextInfo, bool]:
     """The text as the run will have it, and whether that is exact: its tokens decide the model's size."""
     if not base and dataset.agrees_with(wanted):
         return dataset.info, True
     if dataset.info.characters <= TRIED_CHARACTERS:
-        return _tried(dataset.folder, tuple(wanted.items()), cast(Hashable, base)), True
+        question: tuple[object, ...] = dataset.folder, tuple(wanted.items()), base
+        return _tried(question, visitor.chore, try_run_data, dataset.folder, wanted, base), True
     tokens = TokenizerConfig(**part_for(TokenizerConfig, wanted))
     if base:
         vocabulary = dataset.tokenizer.decode(range(dataset.info.vocab_size))
@@ -112,24 +117,23 @@ def _text_for(dataset: Dataset, wanted: dict[str, Any], base: Tokenizer | None) 
     return dataset.info, True
 
 
-@lru_cache(maxsize=16)
-def _tried(folder: Path, wanted: tuple[tuple[str, Any], ...], base: Any) -> TextInfo:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        return write_run_data(folder, dict(wanted), base, Path(scratch, "data"))
-
-
-def _create(visitor: Visitor, order: Order) -> Run:
+def _create(visitor: Visitor, order: Order, plan: Plan) -> Run:
     dataset = texts.open_dataset(visitor, order.text_id)
     base = library.find(visitor, order.base_id) if order.base_id else None
     stem = texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
-    run = create_run(
+    lab, settings = visitor.lab, _settings(visitor, order)
+    if lab.shared:
+        affordable = tokens_read_in(EVALUATION_SECONDS, plan.model, replace(lab.machine, threads=1))
+        settings["eval_tokens"] = max(1024, min(affordable, plan.training.eval_tokens))
+    run = visitor.chore(
+        create_run,
         _excerpt(dataset, order.characters) if order.characters else dataset.folder,
         order.folder or unused_folder(visitor.folder, dataset.info.name),
-        pick_device(visitor.lab.machine.device),
+        lab.machine,
         preset=order.preset,
         init_from=base.source if base else None,
         name=order.name or library.unused_name(visitor, stem, numbered=True),
-        **_settings(visitor, order),
+        **settings,
     )
     if base:  # by the name that the visitor knows it by, not its file's
         run.write_record(replace(run.record, init_from=base.name))

@@ -3,55 +3,30 @@
 An upload keeps its files, so that it can be read in another way, or wait for the answer to a question.
 """
 
-import secrets
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import nanogpt
 from demo.server.visitors import Visitor
+from demo.store import intake
+from demo.store.intake import READING_RECORD, Reading
 from nanogpt.support import builtin
-from nanogpt.support.errors import Option, Unclear, UserError
+from nanogpt.support.errors import UserError
 from nanogpt.support.files import (
     FORMAT_VERSION,
-    link_or_copy,
-    new_folder,
     remove_folder,
     validated,
-    write_record,
 )
 from nanogpt.texts.dataset import Dataset
-from nanogpt.texts.reading import as_pairs, joined, read_file
 from nanogpt.texts.tasks import task
 from nanogpt.texts.text import Text, typed
 
 DEFAULT = "builtin/shakespeare"
 BUILT_IN = builtin.TEXTS + builtin.TASKS
-READING_RECORD = "reading.json"
 _preparing = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Question:
-    """An `Unclear` that waits for its answer."""
-
-    place: str  # of the file, among those uploaded together
-    setting: str
-    key: str
-    values: dict[str, Any]
-    options: list[Option]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the visitor has said about their files, and what they have yet to say."""
-
-    answers: dict[str, dict[str, str]] = field(default_factory=dict)  # by a file's place: encoding, column
-    shuffle: bool = True
-    question: Question | None = None
 
 
 def titles(visitor: Visitor) -> dict[str, str]:
@@ -110,14 +85,7 @@ def add_files(visitor: Visitor, paths: Sequence[Path], reading: Reading | None =
     size_mb = sum(path.stat().st_size for path in paths) / 1e6
     visitor.lab.limits.check("text_mb", size_mb)
     visitor.reserve(3 * size_mb)
-    reading, parts = replace(reading or Reading(), question=None), []
-    for place, path in enumerate(paths):
-        try:
-            parts.append(read_file(path, **reading.answers.get(str(place), {})))
-        except Unclear as unclear:
-            question = Question(str(place), unclear.setting, unclear.key, unclear.values, unclear.options)
-            return _store(visitor, None, paths, replace(reading, question=question))
-    return _store(visitor, joined(parts), paths, reading)
+    return visitor.chore(intake.store_files, _home(visitor), paths, reading or Reading())
 
 
 def add_pasted(visitor: Visitor, content: str) -> str:
@@ -125,7 +93,7 @@ def add_pasted(visitor: Visitor, content: str) -> str:
     size_mb = len(text.content.encode()) / 1e6
     visitor.lab.limits.check("text_mb", size_mb)
     visitor.reserve(2 * size_mb)
-    return _store(visitor, text, [], Reading())
+    return visitor.chore(intake.store, _home(visitor), text, [], Reading())
 
 
 def answer(visitor: Visitor, text_id: str, value: str) -> str:
@@ -148,8 +116,9 @@ def set_encoding(visitor: Visitor, text_id: str, encoding: str) -> str:
 
 
 def set_shuffle(visitor: Visitor, text_id: str, shuffle: bool) -> str:
-    reading, text = reading_of(visitor, text_id), open_dataset(visitor, text_id).text()
-    new_id = _store(visitor, text, originals(visitor, text_id), replace(reading, shuffle=shuffle))
+    reading = replace(_reading_in(_folder(visitor, text_id)), shuffle=shuffle)
+    text = visitor.chore(open_dataset(visitor, text_id).text)
+    new_id = visitor.chore(intake.store, _home(visitor), text, originals(visitor, text_id), reading)
     remove(visitor, text_id)
     return new_id
 
@@ -160,7 +129,7 @@ def read_as_pairs(visitor: Visitor, text_id: str) -> str:
     if not dataset.info.likely_separator:
         raise UserError("stale")
     visitor.reserve(2 * dataset.info.characters / 1e6)
-    return _store(visitor, as_pairs(dataset.text(), dataset.info.likely_separator), [], Reading())
+    return visitor.chore(intake.store_pairs, _home(visitor), dataset, dataset.info.likely_separator)
 
 
 def read_column(visitor: Visitor, text_id: str, column: str) -> str:
@@ -180,6 +149,10 @@ def remove(visitor: Visitor, text_id: str) -> None:
     remove_folder(_folder(visitor, text_id))  # runs have their own links to the token files
 
 
+def _home(visitor: Visitor) -> Path:
+    return visitor.folder / ".texts"
+
+
 def _folder(visitor: Visitor, text_id: str) -> Path:
     return visitor.own(str(text_id).removeprefix("own/"), inside=".texts")
 
@@ -197,16 +170,3 @@ def _read_again(visitor: Visitor, text_id: str, reading: Reading) -> str:
     new_id = add_files(visitor, files, reading)
     remove(visitor, text_id)
     return new_id
-
-
-def _store(visitor: Visitor, text: Text | None, paths: Sequence[Path], reading: Reading) -> str:
-    name = secrets.token_hex(8)
-    with new_folder(visitor.folder / ".texts" / name) as folder:
-        if text:
-            nanogpt.prepare(text, folder / "data", shuffle=reading.shuffle)
-        write_record(folder / READING_RECORD, asdict(reading))
-        for index, path in enumerate(paths):
-            kept = folder / "files" / f"{index:05}" / path.name
-            kept.parent.mkdir(parents=True)
-            link_or_copy(str(path), str(kept))
-    return f"own/{name}"

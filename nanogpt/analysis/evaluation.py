@@ -4,11 +4,10 @@ import numpy as np
 import torch
 
 from nanogpt.analysis.accuracy import examples_within, mark
+from nanogpt.config import FINAL_TOKENS
 from nanogpt.data import Data
 from nanogpt.model import GPT
 from nanogpt.pairs import Examples
-
-FINAL_TOKENS = 200_000  # a run's final loss reads this much of the validation split at most
 
 
 @torch.inference_mode()

@@ -5,6 +5,7 @@ out by a factor of two, which costs little: the learning rate follows the real c
 """
 
 import math
+from dataclasses import replace
 
 import torch
 
@@ -31,6 +32,12 @@ def expected_steps(model: GPTConfig, training: TrainConfig, machine: Machine) ->
     seconds = step_seconds(model, training.batch_size * model.block_size, machine)
     by_clock = training.seconds / seconds if training.seconds else math.inf
     return max(1, int(min(training.steps or math.inf, by_clock)))
+
+
+def tokens_read_in(seconds: float, model: GPTConfig, machine: Machine) -> int:
+    """By an evaluation, which is in float32. With no backward pass, it costs a third of what a step does."""
+    many = 100_000  # so that a step's fixed costs do not count
+    return int(3 * many * seconds / step_seconds(model, many, replace(machine, precision="float32")))
 
 
 def training_bytes(model: GPTConfig, training: TrainConfig, device: str) -> int:

@@ -18,7 +18,7 @@ from nanogpt.recipe.presets import kept_from, make_plan, split_of
 from nanogpt.runs.folder import DEFAULT_RUNS, Run, RunRecord, unused_folder
 from nanogpt.storage.loading import find_checkpoint
 from nanogpt.storage.model_file import read_checkpoint, weights_of, write_tensors
-from nanogpt.support.device import describe, memory_bytes
+from nanogpt.support.device import Machine
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import new_folder, require_unused
 from nanogpt.texts.preparing import write_run_data
@@ -33,7 +33,7 @@ TOKEN_TABLES = ("transformer.wte.weight", "lm_head.weight", "lm_head.bias")  # w
 def create_run(
     text: TextSource,
     out: str | Path | None,
-    device: torch.device,
+    machine: Machine,
     *,
     preset: str | None = None,
     init_from: str | Path | None = None,
@@ -69,10 +69,8 @@ def create_run(
         tokenizer = base.tokenizer if base else None
         reading = {"encoding": encoding, "column": column, "separator": separator}
         info = write_run_data(text, settings, tokenizer, draft.data_folder, **reading)
-        model, training = make_plan(
-            info, describe(device), preset, settings, base.model.config if base else None
-        )
-        needed, available = training_bytes(model, training, device.type), memory_bytes(device)
+        model, training = make_plan(info, machine, preset, settings, base.model.config if base else None)
+        needed, available = training_bytes(model, training, machine.device), machine.memory
         if needed > available:
             raise UserError(
                 "too_large", needed=needed / 1e9, available=available / 1e9, vocabulary=info.vocab_size

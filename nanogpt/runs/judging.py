@@ -3,14 +3,18 @@
 import math
 from dataclasses import dataclass
 
-from nanogpt.analysis.accuracy import examples_within, mark
+from nanogpt.analysis.accuracy import FINAL_EXAMPLES, examples_within, mark
 from nanogpt.analysis.evaluation import estimate_loss
 from nanogpt.language_model import LanguageModel
 from nanogpt.model import GPT
-from nanogpt.pairs import Examples
+from nanogpt.pairs import Examples, pairs_in
 from nanogpt.runs.folder import Run
+from nanogpt.texts.dataset import Dataset
 
 SAMPLED_QUESTIONS = 5
+SHOWN_MISTAKES = 8
+
+Mistake = tuple[str, str, str]  # the question, the model's answer, and the right one
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,15 @@ class Judge:
             answer = "".join(pieces)
             lines.append(f"{'✓' if answer == right else '✗'} {asked}{answer}")
         return "\n".join(lines)
+
+
+def wrong_answers(lm: LanguageModel, dataset: Dataset) -> tuple[list[Mistake], int, int]:
+    """A few among the unseen questions, how many there are, and how many questions were asked."""
+    examples, large = dataset.examples(dataset.val), lm.model.config.large
+    marks = mark(lm.model, examples, FINAL_EXAMPLES // 20 if large else FINAL_EXAMPLES)
+    wrong, shown = sorted(marks.rows[~marks.right].tolist()), []
+    for row in wrong[: SHOWN_MISTAKES // 2 if large else SHOWN_MISTAKES]:
+        tokens = examples.tokens[examples.starts[row] : examples.stops[row]]
+        ((question, right),) = pairs_in(lm.tokenizer.decode(tokens))
+        shown.append((question, lm.answer(question), right))
+    return shown, len(wrong), len(marks.rows)

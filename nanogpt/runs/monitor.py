@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 
 import torch
 
-from nanogpt.analysis.evaluation import FINAL_TOKENS
 from nanogpt.checkpoint import Checkpoint, ModelInfo
 from nanogpt.language_model import LanguageModel
 from nanogpt.runs.events import Evaluated, Event, Finished, Progress, Reason, Sampled
@@ -97,7 +96,7 @@ class Monitor:
         if reason != "stopped":  # whoever stops a run wants it over now, and gets the estimate
             # The evaluations so far read a sample. The last word goes to the whole validation split.
             contenders = [kept] if self.best_step == step or reason == "diverged" else [self._latest(), kept]
-            results = [(self._result_of(each, FINAL_TOKENS), each) for each in contenders]
+            results = [(self._result_of(each, self.state.config.eval_tokens), each) for each in contenders]
             best, kept = min(results, key=lambda pair: pair[0].badness)
             self._keep(kept, best)
         events.append(replace(self._sample(kept), seconds=seconds))

@@ -2,7 +2,6 @@
 
 import torch
 
-from nanogpt.analysis.evaluation import FINAL_TOKENS
 from nanogpt.recipe.cost import expected_steps
 from nanogpt.runs.events import Progress
 from nanogpt.runs.state import TrainingState
@@ -26,7 +25,7 @@ class Pacer(Pace):
         window = text.train_tokens / text.pairs.train if text.pairs else model.block_size
         self.step_tokens = self.config.batch_size * min(window, model.block_size)
         tokens = expected_steps(model, self.config, describe(state.device)) * self.step_tokens
-        self.evaluation_tokens = min(FINAL_TOKENS, max(1024, int(tokens * EVALUATION_SHARE)))
+        self.evaluation_tokens = min(self.config.eval_tokens, max(1024, int(tokens * EVALUATION_SHARE)))
         # Evaluating and saving a model of GPT-2's size takes as long as several steps.
         self.evaluations = EVALUATIONS // 4 if model.large else EVALUATIONS
         self.evaluated_step, self.evaluated_fraction = state.step, self.fraction()

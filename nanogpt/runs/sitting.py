@@ -21,7 +21,7 @@ from nanogpt.runs.state import TrainingState
 from nanogpt.runs.verdicts import verdict
 from nanogpt.speed.cpu import CoreWatcher, use_threads
 from nanogpt.support.clock import Clock
-from nanogpt.support.device import pick_device, require_compiler
+from nanogpt.support.device import describe, pick_device, require_compiler
 from nanogpt.support.errors import UserError, explained
 from nanogpt.texts.reading import TextSource
 
@@ -55,7 +55,10 @@ def train(
 
         ready, options = None, options | {"model_class": model}
         try:
-            run = run_to_resume(out, text, **options) if resume else create_run(text, out, target, **options)
+            if resume:
+                run = run_to_resume(out, text, **options)
+            else:
+                run = create_run(text, out, describe(target), **options)
             stack.enter_context(run.locked())
             if run.history().finished:
                 raise UserError("run_finished", name=run.record.name)

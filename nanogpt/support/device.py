@@ -26,6 +26,7 @@ class Machine:
     threads: int
     gpu_flops: float = 2e12  # operations a second, in practice, on CUDA
     processes: int = 1  # that share each batch, under torchrun
+    memory: float = math.inf  # bytes
 
 
 def pick_device(name: str | None = None, parameters: int = 0) -> torch.device:
@@ -70,10 +71,12 @@ def describe(device: torch.device) -> Machine:
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         flops = card.multi_processor_count * (2e12 if card.major >= 9 else 0.4e12)
-        return Machine("cuda", "bfloat16" if card.major >= 8 else "float16", 1, flops * processes, processes)
+        precision = "bfloat16" if card.major >= 8 else "float16"
+        return Machine("cuda", precision, 1, flops * processes, processes, card.total_memory)
     # Without the processor's own bfloat16 instructions, it is many times slower than float32.
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return Machine(device.type, "bfloat16" if native else "float32", usable_cores(), processes=processes)
+    precision, memory = "bfloat16" if native else "float32", psutil.virtual_memory().total
+    return Machine(device.type, precision, usable_cores(), processes=processes, memory=memory)
 
 
 def usable_cores() -> int:
@@ -86,12 +89,6 @@ def usable_cores() -> int:
             quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()
             limits.append(int(quota) / int(period) if int(quota) > 0 else math.inf)
     return max(1, int(min(limits)))
-
-
-def memory_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    return psutil.virtual_memory().total
 
 
 @cache

@@ -1,6 +1,7 @@
 """Turning a text into a folder of tokens."""
 
 import shutil
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,12 @@ def write_run_data(
         return prepared.info
     inherited = prepared.settings if prepared else {}
     return write_dataset(open_text(source, **reading), inherited | settings, folder, base)
+
+
+def try_run_data(source: TextSource, settings: dict[str, Any], base: Tokenizer | None) -> TextInfo:
+    """The text as a run would have it. Nothing is kept."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return write_run_data(source, settings, base, Path(scratch, "data"))
 
 
 def write_dataset(

@@ -76,7 +76,7 @@ class AttentionTab(ModelTab[State]):
         scene = scene_of(page, state)
         title = panels.full_name(page, scene)
         view, caption = panels.view_of(page, scene), panels.caption(page, scene, "heatmap")
-        document = explorer_html(view, title, scene.focus.head, caption)
+        document = page.visitor.chore(explorer_html, view, title, scene.focus.head, caption)
         page.download = downloads.offer(page.visitor, title, ".html", document.encode())
 
     def go_on(self, page: Page, state: State) -> None:

@@ -53,7 +53,7 @@ def render_chat(page: Page, trial: Trial, results: Results, typed: str | None) -
 def _answers(loaded: Loaded, pairs: list[Pair]) -> Markup:
     lines = []
     for question, right in pairs:
-        answer = loaded.once(("answer", question), partial(loaded.lm.answer, question))
+        answer = loaded.once(("answer", question), loaded.lm.answer, question)
         correction = None if answer == right else tag("small", "", f"  ({right})")
         asked = tag("b", "", loaded.lm.read(question).text)
         lines.append(
@@ -72,13 +72,12 @@ def _reply(page: Page, loaded: Loaded, request: str) -> Markup:
     prompt = lm.read(request)
     prompt.require_known()
     if lm.info.separator:
-        answer = lm.answer(request)
+        answer = loaded.once(("answer", request), lm.answer, request)
         writing = markup.writing(tag("b", "", request + visible(ASK)), answer, tag("b", "", visible(END)))
     else:
         length = 70 if request.isascii() else 30
-        answer = lm.generate(request, max_new_tokens=length, temperature=0.6, seed=0).removeprefix(
-            prompt.text
-        )
+        write = partial(lm.generate, request, max_new_tokens=length, temperature=0.6, seed=0)
+        answer = loaded.once(("reply", request), write).removeprefix(prompt.text)
         writing = markup.writing(tag("b", "", request), answer.replace("\n\n", "\n"))
     obeyed = obeys(request, answer)
     verdict = (

@@ -134,7 +134,9 @@ class GenerateTab(ModelTab[State]):
         """A wrong answer, on Attention or Inside: `tab:row`."""
         tab, _, row = value.partition(":")
         loaded, dataset = _open(page, state)[0], training_text(page)
-        shown = answers.mistakes(loaded, dataset)[0] if dataset and dataset.info.has_right_answers else []
+        shown = (
+            answers.mistakes(page, loaded, dataset)[0] if dataset and dataset.info.has_right_answers else []
+        )
         for place, (question, answer, right) in enumerate(shown):
             if tab in answers.TABS and row == str(place):
                 # So that the tab opens on the token that guessed wrongly. Inside takes the last but one.

@@ -1,7 +1,5 @@
 """The map of the embeddings, with one token's nearest neighbours."""
 
-from functools import partial
-
 import numpy as np
 from markupsafe import Markup
 
@@ -39,7 +37,9 @@ def render(scene: Scene) -> View:
     points = None
     for loaded, mapped in ((trained, tuple(common)), (trained, tokens), (scene.loaded, tokens)):
         # Each map starts from the one before, so a search or the slider moves only what it must.
-        points = loaded.once(("map", mapped), partial(flat_map, loaded.lm.model, mapped, points))
+        points = loaded.once(
+            ("map", mapped), scene.page.visitor.chore, flat_map, loaded.lm.model, mapped, points
+        )
     assert points is not None
 
     sentence = say("embeddings.says", token=scene.name_of(token))

@@ -24,7 +24,8 @@ def render(scene: Scene) -> View:
     offered = {each: str(each) for each in loudest}
     yield "choices", layers + chooser(say("neurons.loudest", token=scene.token), "neuron", offered, neuron)
 
-    found = scene.loaded.once(("survey", corpus.fingerprint), lambda: survey(scene.model, corpus.data))
+    chore = scene.page.visitor.chore
+    found = scene.loaded.once(("survey", corpus.fingerprint), chore, survey, scene.model, corpus.data)
     passages, firing = favourite_passages(scene.model, found, scene.layer, neuron)
     most = max(float(firing.max()), 1e-6)
     rows = [_passage(scene, tokens, values, most) for tokens, values in zip(passages, firing, strict=True)]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import torch
+import psutil
 
 from demo.tabs.inside.scene import Scene, within
 from demo.tabs.inside.stage import Stage, lines_of, render_stage
@@ -16,7 +16,6 @@ from nanogpt.model import GPT
 from nanogpt.optim import configure_optimizer
 from nanogpt.pairs import IGNORED, Examples
 from nanogpt.runs.one_step import OneStep, Update, one_step
-from nanogpt.support.device import memory_bytes
 from nanogpt.support.errors import UserError
 from nanogpt.training import train_loop
 from nanogpt.views.diagram import Measure, Part, diagram, parts_of
@@ -121,11 +120,11 @@ def render(scene: Scene) -> View:
 def _step_of(scene: Scene) -> OneStep:
     needed, corpus = BYTES_A_PARAMETER * scene.config.parameters, scene.corpus
     scene.page.visitor.lab.limits.check("memory_mb", needed / 1e6)
-    if needed > memory_bytes(torch.device("cpu")) / 2:
+    if needed > psutil.virtual_memory().total / 2:
         raise UserError("step_too_large", needed=needed / 1e9)
     rate, seed = rate_of(scene), abs(scene.state.batch) % 2**32
     key = "step", corpus.fingerprint, rate, seed
-    return scene.loaded.once(key, lambda: one_step(scene.model, corpus.data, rate, seed))
+    return scene.loaded.once(key, scene.page.visitor.chore, one_step, scene.model, corpus.data, rate, seed)
 
 
 def _cells(

@@ -8,9 +8,10 @@ import gradio as gr
 from markupsafe import Markup
 
 from demo.server.lab import Lab
+from demo.server.memo import Memo
 from demo.server.uploads import Upload
 from demo.store import texts
-from demo.store.texts import Question
+from demo.store.intake import Question
 from demo.tabs.text import pairs
 from demo.widgets.form import Form
 from demo.widgets.tab import Page, Tab, TabState, View, menu_of
@@ -29,6 +30,8 @@ from nanogpt.views.markup import tag
 ENCODINGS = ["utf-8", "utf-16", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1251"]
 PREVIEW = 1500  # characters
 LONGEST_SENTENCE = 200
+
+_subwords = Memo(8)
 
 
 @dataclass
@@ -181,7 +184,7 @@ class TextTab(Tab[State]):
         ids = _cut(page, "text.as_characters", dataset.tokenizer, sentence)
         yield "ids", ids
         if state.subwords:
-            yield "ids", ids + _cut(page, "text.as_subwords", _subwords_of(dataset.folder), sentence)
+            yield "ids", ids + _cut(page, "text.as_subwords", _subwords_of(page, dataset), sentence)
 
 
 def _summary(page: Page, dataset: Dataset, figures: dict[str, str], preview: Markup) -> Markup:
@@ -234,12 +237,12 @@ def _frequencies(folder: Path, language: str) -> Figure:
     return frequency_chart(Dataset(folder), language)
 
 
-@lru_cache(maxsize=8)
-def _subwords_of(folder: Path) -> Tokenizer:
+def _subwords_of(page: Page, dataset: Dataset) -> Tokenizer:
     """Learned from the start of the text alone, which is quick and shows the idea as well."""
     from nanogpt.texts.subwords import SubwordTokenizer
 
-    dataset = Dataset(folder)
-    return SubwordTokenizer.from_text(
-        dataset.tokenizer.decode(dataset.train[:200_000]), TokenizerConfig().bpe_size
-    )
+    def learn() -> Tokenizer:
+        start = dataset.tokenizer.decode(dataset.train[:200_000])
+        return page.visitor.chore(SubwordTokenizer.from_text, start, TokenizerConfig().bpe_size)
+
+    return _subwords(dataset.folder, learn)

@@ -12,7 +12,8 @@ from demo.widgets.tab import Page, View
 from nanogpt.config import RUN_SETTINGS, TokenizerConfig
 
 ELSEWHERE = ("steps", "seconds", "shuffle")  # these have controls of their own
-FLAGS_ONLY = ("accumulation", "precision", "threads", "compile", "beta2")  # no lesson needs them
+# No lesson needs these.
+FLAGS_ONLY = ("accumulation", "precision", "threads", "compile", "beta2", "eval_tokens")
 SETTINGS = {name: setting for name, setting in RUN_SETTINGS.items() if name not in ELSEWHERE + FLAGS_ONLY}
 SWITCH = {"on": True, "off": False}
 PRESETS_OWN = "preset"

@@ -7,6 +7,7 @@ from nanogpt.runs.folder import Run
 from nanogpt.runs.pacing import Follower
 from nanogpt.runs.ranks import Ranks
 from nanogpt.runs.state import TrainingState
+from nanogpt.support.device import describe
 from tests.helpers import SMALL, finish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -37,7 +38,7 @@ def test_a_gpu_run_resumes_on_a_cpu(tmp_path, prose):
 def test_a_step_never_waits_for_the_gpu(tmp_path, prose, preset):
     device = torch.device("cuda")
     run = create_run(
-        prose, tmp_path / "run", device, preset=preset, steps=9, dropout=0.1, precision="bfloat16"
+        prose, tmp_path / "run", describe(device), preset=preset, steps=9, dropout=0.1, precision="bfloat16"
     )
     loop = TrainingState(run, device, Ranks()).loop(Follower())
     next(loop)
