@@ -55,8 +55,13 @@ class Refused(Exception):
 class Client:
     """A visitor without a browser. It sends the page's own requests, and keeps the page's state."""
 
-    def __init__(self, address: str, identity: str | None = None) -> None:
-        self.http = httpx.Client(base_url=f"{address}/gradio_api", timeout=300, trust_env=False)
+    def __init__(self, address: str, identity: str | None = None, key: str = "") -> None:
+        # The server closes a connection after 5 idle seconds. A browser that loses that race asks again.
+        limits = httpx.Limits(keepalive_expiry=2)
+        self.http = httpx.Client(
+            base_url=f"{address}/gradio_api", timeout=300, trust_env=False, limits=limits
+        )
+        self.key = key  # the teacher's
         self.identity = secrets.token_hex(16) if identity is None else identity
         self.page, self.count, self.language = secrets.token_hex(6), 0, "en"
         endpoints = self.http.get(f"{address}/config").json()["dependencies"]
@@ -118,6 +123,7 @@ class Client:
         self.count += 1
         who = {"page": self.page, "number": self.count, "identity": self.identity, "language": self.language}
         what = {
+            "key": self.key,
             "tab": tab,
             "state": self.states[tab],
             "chosen": self.chosen,

@@ -11,7 +11,7 @@ from benchmarks.harness import Client, running_app
 from benchmarks.measure import print_machine, row
 from benchmarks.page import milliseconds
 from nanogpt import load
-from nanogpt.runs.experiments import EXPERIMENTS
+from nanogpt.runs.experiments import EXPERIMENTS, results_in
 from nanogpt.runs.measures import Results
 from nanogpt.support import builtin
 
@@ -51,7 +51,7 @@ def experiment(address: str, runs: Path, name: str, text: str, seeds: int) -> No
         client.finish("experiments", "start", experiment=name, text=f"builtin/{text}")
         seconds.append(time.perf_counter() - start)
         (folder,) = runs.glob(f".experiments/{name}/[0-9]*")
-        results.append(EXPERIMENTS[name].results_of(EXPERIMENTS[name].runs_in(folder)))
+        results.append(results_in(name, folder))
     ranges = [
         f"{twin} {min(each[twin] for each in results):.2f} to {max(each[twin] for each in results):.2f}"
         for twin in (_of_pairs(results[0]) if EXPERIMENTS[name].on_pairs else EXPERIMENTS[name].twins)

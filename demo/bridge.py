@@ -39,6 +39,7 @@ class Request:
     identity: str
     language: str
     tab: str
+    key: str = ""  # the teacher's
     state: dict[str, Any] = field(default_factory=dict)
     chosen: Chosen | None = None
     action: str | None = None
@@ -70,9 +71,11 @@ class Bridge:
         """The generator callback behind the live curves and the writing. Any later request ends it."""
         request, page, tab, state = self._open(event)
         page.following, page.again_in = True, float(request.value)
+        if self._is_overtaken(request):
+            return
         with self._refusals(request, state):
             for _ in tab.follow(page, state):
-                if self.latest.get(request.page, 0) > request.number:
+                if self._is_overtaken(request):
                     return
                 reply = self._reply(request, page, tab, state)
                 if page.again_in is None:
@@ -81,10 +84,14 @@ class Bridge:
         page.following = False  # the last word is a whole render
         yield self._reply(request, page, tab, state)
 
+    def _is_overtaken(self, request: Request) -> bool:
+        return self.latest.get(request.page, 0) > request.number
+
     def _open(self, event: gr.EventData) -> tuple[Request, Page, Tab[Any], TabState]:
         try:
             request = adapter(Request).validate_python(event.request)
-            visitor, tab = Visitor(self.lab, request.identity, request.language), self.tabs[request.tab]
+            visitor = Visitor(self.lab, request.identity, request.language, request.key)
+            tab = self.tabs[request.tab]
         except (ValueError, KeyError) as error:  # our own page sends nothing of the kind
             raise gr.Error(str(UserError("no_identity")), print_exception=False) from error
         chosen = request.chosen or _last_chosen(visitor)
@@ -127,6 +134,7 @@ class Bridge:
             "again_in": page.again_in,
             "going": page.going,
             "download": page.download,
+            "signs_out": page.signs_out,
             "reveal": page.reveal and form.id_of(page.reveal),
             "link": links.to(page, tab, state),
         }

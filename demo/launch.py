@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -16,7 +17,7 @@ from typer import Option
 from demo.jobs.chores import Chores
 from demo.jobs.workers import ProcessWorker, Worker, ZeroGpuWorker, on_zero_gpu
 from demo.server import network
-from demo.server.limits import limits_for
+from demo.server.limits import COURSE_DAYS, limits_for
 from nanogpt.cli.terminal import run_app
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
@@ -38,7 +39,16 @@ def serve(
     classroom: Annotated[bool, Option("--classroom", help="Serve the local network.")] = False,
     runs: Annotated[Path, Option(help="Where runs and texts are kept.")] = Path("runs"),
     publish: Annotated[
-        list[str] | None, Option(help="Let all visitors use this model. May be repeated.")
+        list[str] | None, Option(help="Let all visitors use this model, by path or name. May be repeated.")
+    ] = None,
+    keep_days: Annotated[
+        float | None,
+        Option(
+            min=0.1,
+            max=3650,
+            envvar="NANOGPT_KEEP_DAYS",
+            help=f"How long visitors' work is kept. Default: {COURSE_DAYS} with --classroom, or else 1.",
+        ),
     ] = None,
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="What trains.")] = "auto",
 ) -> None:
@@ -61,29 +71,34 @@ def serve(
 
     from demo import ui
     from demo.jobs.queue import Jobs
+    from demo.server.classroom import KEY_VARIABLE, open_classroom
     from demo.server.lab import Lab
     from demo.server.private import OwnerOnly
+    from demo.server.upkeep import keep_up
     from demo.server.uploads import UploadGuard
-    from demo.store import library
+    from demo.store.entries import public_entry, source_named
     from nanogpt.storage import hub
     from nanogpt.support.device import describe, pick_device, unsupported_gpu, usable_cores
 
     machine = describe(pick_device(device))
     limits = limits_for(shared, machine.device)
+    if keep_days or classroom:
+        limits = replace(limits, keep_days=keep_days or COURSE_DAYS)
     if shared and not on_zero_gpu():  # a core each: more runs finish that way than with all cores on one run
         count = min(usable_cores(), MOST_WORKERS if machine.device == "cpu" else MOST_WORKERS_ON_A_GPU)
         workers += [ProcessWorker(device, polite=True) for _ in range(count - 1)]
-    published = [source for source in publish or [] if source not in builtin.MODELS or Path(source).exists()]
+    published = [source_named(name, runs) for name in publish or []]
+    published = [source for source in published if source not in builtin.MODELS or Path(source).exists()]
     for source in published:
-        if library.public_entry(source).needs_download:
+        if public_entry(source).needs_download:
             hub.download(source)
     lab = Lab(runs.resolve(), shared, limits, Jobs(workers, limits.queue, limits.seconds), machine, published)
     if device == "auto" and (card := unsupported_gpu()):
         lab.unused_gpu = card
         print(say("note.unsupported_gpu", card=card), flush=True)
     if shared:
-        lab.chores = Chores(limits.seconds)
-        lab.keep_sweeping()
+        lab.classroom, lab.chores = open_classroom(lab.folder), Chores(limits.seconds)
+        keep_up(lab)
 
     blocks = ui.build(lab).queue(max_size=WAITING_REQUESTS)
     try:
@@ -94,6 +109,7 @@ def serve(
             prevent_thread_lock=True,
             quiet=True,
             max_threads=400,  # each page that follows a run holds one, asleep
+            state_session_capacity=100,  # Gradio keeps a copy of the layout for each, and we need none
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
             app_kwargs={
                 "middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly, secret)]
@@ -108,6 +124,9 @@ def serve(
         lab.address = f"http://{network.address_for_class(host)}:{blocks.server_port}"
         print(say("shared.join", address=lab.address), flush=True)
         segno.make(lab.address).terminal(compact=True)
+    if lab.classroom and not os.environ.get(KEY_VARIABLE, "").strip():  # whoever set that knows the link
+        address = (blocks.share_url or blocks.local_url or "").rstrip("/")
+        print(say("launch.teacher", address=f"{address}/#teacher={lab.classroom.key}"), flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     blocks.block_thread()
 

@@ -11,6 +11,7 @@ from demo.bridge import Bridge
 from demo.server.lab import Lab
 from demo.store.downloads import KEPT_SECONDS
 from demo.tabs.attention.tab import AttentionTab
+from demo.tabs.classroom.tab import ClassTab
 from demo.tabs.experiments.tab import ExperimentsTab
 from demo.tabs.generate.tab import GenerateTab
 from demo.tabs.inside.tab import InsideTab
@@ -30,6 +31,7 @@ TABS: list[Tab[Any]] = [
     InsideTab(),
     ExperimentsTab(),
     ModelsTab(),
+    ClassTab(),
 ]
 STATIC = Path(__file__).resolve().parent / "static"
 SCRIPTS = [files.STATIC / "chart.js", files.STATIC / "keyboard.js"]
@@ -37,7 +39,8 @@ SCRIPTS += [STATIC / name for name in ("bridge.js", "surfaces.js", "controls.js"
 
 
 def build(lab: Lab) -> gr.Blocks:
-    forms = {tab.name: Form(tab.name) for tab in TABS}
+    offered = [tab for tab in TABS if tab.is_offered(lab)]
+    forms = {tab.name: Form(tab.name) for tab in offered}
     cleaning = (KEPT_SECONDS, KEPT_SECONDS)
     with gr.Blocks(
         title="nanoGPT Lab", analytics_enabled=False, fill_width=True, delete_cache=cleaning
@@ -53,12 +56,12 @@ def build(lab: Lab) -> gr.Blocks:
             frame: list[Any] = [gr.Radio(languages, interactive=True, elem_id="language", **look)]
         with gr.Tabs(elem_id="tabs", overflow_behavior="wrap") as tabs:
             frame.append(tabs)
-            for tab in TABS:
+            for tab in offered:
                 with gr.Tab(say(f"tab.{tab.name}"), id=tab.name, elem_id=f"tab-{tab.name}") as shown:
                     tab.build(forms[tab.name], lab)
                 shown.select(None, js=f"() => {{ lab.selected('{tab.name}') }}")
                 frame.append(shown)
-        _connect(Bridge(lab, TABS, forms), frame)
+        _connect(Bridge(lab, offered, forms), frame)
     return blocks
 
 

@@ -1,4 +1,4 @@
-"""The training queue: first come, first served, and one job for each visitor."""
+"""The training queue: the teacher first, then first come, first served, and one job for each visitor."""
 
 import contextvars
 import heapq
@@ -20,15 +20,18 @@ GRACE = 5  # seconds past its time before a run is paused
 
 @dataclass(eq=False)
 class Job:
-    """One visitor's runs, to be trained one after another."""
+    """Runs to be trained one after another, for one visitor or for all who asked for the same."""
 
-    owner: Path
+    urgent: bool = False  # the teacher's, which the whole class is waiting for
     runs: list[Run] = field(default_factory=list)
     seconds: float = 0.0  # expected, for all of its runs
     started: float | None = None
     cancelled: bool = False
     # ZeroGPU finds whose quota to charge in the context of the request that asked.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
+
+    def has(self, run: Run) -> bool:
+        return run.folder in [each.folder for each in self.runs]
 
 
 class Jobs:
@@ -42,13 +45,13 @@ class Jobs:
         for worker in workers:
             threading.Thread(target=self._serve, args=(worker,), daemon=True).start()
 
-    def submit(self, owner: Path, make: Callable[[], tuple[list[Run], float]]) -> list[Run]:
+    def submit(self, owner: Path, make: Callable[[], tuple[list[Run], float]], urgent: bool) -> list[Run]:
         """Take a place first and make the runs after, so that a double click cannot make two."""
-        job = Job(owner)
+        job = Job(urgent)
         with self._changed:
             if owner in self._jobs:
                 raise UserError("one_at_a_time")
-            if len(self._jobs) >= self.most_jobs:
+            if len(self._in_order()) >= self.most_jobs and not urgent:
                 raise UserError("limit.queue", limit=self.most_jobs)
             self._jobs[owner] = job
         ready: list[Run] = []
@@ -67,14 +70,23 @@ class Jobs:
                     del self._jobs[owner]
         return ready
 
+    def share(self, owner: Path, run: Run, urgent: bool) -> bool:
+        """Wait with whoever has this run in the queue, if anyone has."""
+        with self._changed:
+            if owner in self._jobs:
+                raise UserError("one_at_a_time")
+            job = next((job for job in self._jobs.values() if job.has(run) and not job.cancelled), None)
+            if job:
+                self._jobs[owner] = job
+                job.urgent |= urgent
+            return job is not None
+
     def job_of(self, owner: Path) -> Job | None:
         return self._jobs.get(owner)
 
     def place(self, job: Job) -> tuple[int, float]:
         """A waiting job's place in the queue, from 1, and the seconds until its turn."""
-        with self._changed:
-            jobs = list(self._jobs.values())
-        now = time.monotonic()
+        jobs, now = self._in_order(), time.monotonic()
         busy = [max(0.0, j.started + j.seconds + OVERHEAD - now) for j in jobs if j.started]
         free_in = sorted(busy + [0.0] * (len(self.workers) - len(busy)))
         ahead = [j for j in jobs[: jobs.index(job) if job in jobs else 0] if not j.started]
@@ -85,7 +97,10 @@ class Jobs:
     def cancel(self, owner: Path) -> None:
         """Leave the queue, or stop and save."""
         with self._changed:
-            if job := self._jobs.get(owner):
+            job = self._jobs.get(owner)
+            if job and list(self._jobs.values()).count(job) > 1:  # the others still want it
+                del self._jobs[owner]
+            elif job:
                 job.cancelled = True
                 if job.started:
                     for run in job.runs:
@@ -93,8 +108,12 @@ class Jobs:
                 elif job.runs:
                     del self._jobs[owner]
 
+    def _in_order(self) -> list[Job]:
+        with self._changed:
+            return sorted(dict.fromkeys(self._jobs.values()), key=lambda job: not job.urgent)
+
     def _next(self) -> Job | None:
-        return next((job for job in self._jobs.values() if job.runs and not job.started), None)
+        return next((job for job in self._in_order() if job.runs and not job.started), None)
 
     def _serve(self, worker: Worker) -> None:
         while True:
@@ -108,7 +127,7 @@ class Jobs:
                         self._train(worker, job, run)
             finally:
                 with self._changed:
-                    del self._jobs[job.owner]
+                    self._jobs = {owner: other for owner, other in self._jobs.items() if other is not job}
                     for run in job.runs:
                         with suppress(OSError):
                             run.stop_file.unlink()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from nanogpt.config import GPTConfig
 from nanogpt.support.errors import UserError
 
+COURSE_DAYS = 30  # for which --classroom keeps work: a weekly class may miss a week or two
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -13,6 +15,7 @@ class Limits:
 
     text_mb: float = 100
     model_mb: float = 2000
+    models_mb: float = 2000  # dropped together
     seconds: float = math.inf
     parameters: float = math.inf
     memory_mb: float = math.inf
@@ -25,7 +28,7 @@ class Limits:
     visitor_mb: float = math.inf
     total_mb: float = math.inf
     uploads_mb: float = math.inf  # in Gradio's cache, on their way in or out
-    keep_hours: float = math.inf
+    keep_days: float = math.inf
 
     def check(self, name: str, asked: float) -> None:
         limit = getattr(self, name)
@@ -41,6 +44,7 @@ class Limits:
 SHARED = Limits(
     text_mb=5,
     model_mb=20,
+    models_mb=150,
     seconds=60,  # with its margins, within the two minutes a day that ZeroGPU gives anyone
     parameters=4_000_000,
     memory_mb=500,
@@ -53,7 +57,7 @@ SHARED = Limits(
     visitor_mb=150,
     total_mb=10_000,
     uploads_mb=2000,
-    keep_hours=24,
+    keep_days=1,
 )
 # `auto` gives a GPU larger models and batches, and the memory that they take is the GPU's.
 SHARED_GPU = replace(SHARED, parameters=8_000_000, model_mb=40, memory_mb=4000, visitor_mb=500)

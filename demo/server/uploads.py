@@ -9,8 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from demo.server.lab import megabytes
 from demo.server.limits import Limits
+from demo.server.upkeep import megabytes
 from nanogpt.support.errors import UserError
 from nanogpt.support.messages import LANGUAGES
 

@@ -1,16 +1,19 @@
 """Who is asking, and which folder is theirs."""
 
 import hashlib
-import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from demo.jobs.workers import Result
-from demo.server.lab import Lab, megabytes
+from demo.server.classroom import Classroom, Student, student_in
+from demo.server.lab import Lab
+from demo.server.upkeep import megabytes, note_visit
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import read_record, write_record
 from nanogpt.support.messages import LANGUAGES, catalogue, say
@@ -19,8 +22,10 @@ from nanogpt.support.messages import LANGUAGES, catalogue, say
 class Visitor:
     """On a private machine everyone is the owner. In shared mode, each secret id has its own folder."""
 
-    def __init__(self, lab: Lab, identity: str | None, language: str | None) -> None:
+    def __init__(self, lab: Lab, identity: str | None, language: str | None, key: str = "") -> None:
         self.lab = lab
+        self.claims_to_teach = bool(key)
+        self.is_teacher = lab.classroom is not None and lab.classroom.accepts(key)
         self.language = language if language in LANGUAGES else "en"
         self.folder = lab.folder
         if lab.shared:
@@ -28,8 +33,7 @@ class Visitor:
                 raise UserError("no_identity")
             # Hashed, so that a folder's name does not give away the key to it.
             self.folder = lab.visitors_folder / hashlib.sha256(str(identity).encode()).hexdigest()[:32]
-            with suppress(FileNotFoundError):
-                os.utime(self.folder)  # their work is kept from their last visit on
+            note_visit(lab, self.folder)
 
     def say(self, key: str, /, **values: object) -> str:
         return say(key, self.language, **values)
@@ -42,12 +46,27 @@ class Visitor:
         key = f"error.{error.key}"
         return self.say(f"{key}.page" if f"{key}.page" in known else key, **values)
 
-    def own(self, name: str, inside: str = "") -> Path:
-        """A folder of this visitor's. The name is matched against those that exist, never used as a path."""
-        with suppress(FileNotFoundError):
-            for path in (self.folder / inside).iterdir():
-                if path.name == name and not name.startswith("."):
-                    return path
+    def teaching(self) -> Classroom:
+        """The one check on the teacher, which all that only they may see or do has to pass."""
+        if not (self.is_teacher and self.lab.classroom):
+            raise UserError("not_teacher")
+        return self.lab.classroom
+
+    def students(self) -> list[Student]:
+        """In the order in which they joined, and no two with one name."""
+        self.teaching()
+        joined = filter(None, map(student_in, self.lab.visitors_folder.glob("*")))
+        students, uses = [], Counter[str]()
+        for student in sorted(joined, key=lambda student: student.joined):
+            uses[student.name] += 1
+            number = f" ({uses[student.name]})" if uses[student.name] > 1 else ""
+            students.append(replace(student, name=student.name + number))
+        return students
+
+    def student(self, folder_name: str) -> Student:
+        for student in self.students():
+            if student.folder.name == folder_name:
+                return student
         raise UserError("not_yours")
 
     def chore(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
@@ -76,3 +95,12 @@ class Visitor:
             return read_record(self.folder / ".choices.json")
         except (OSError, UserError):
             return {}
+
+
+def child_of(parent: Path, name: str) -> Path:
+    """A name from the page is matched against those that exist, and never used as a path."""
+    with suppress(FileNotFoundError):
+        for path in parent.iterdir():
+            if path.name == name and not name.startswith("."):
+                return path
+    raise UserError("not_yours")

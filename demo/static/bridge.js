@@ -22,6 +22,23 @@ window.lab ??= {};
 
   const identity = read("localStorage", "visitor") ?? write("localStorage", "visitor", randomName());
   const page = randomName();
+
+  // The teacher's link has its key after the #, which no server logs. It leaves the address at once.
+  let unsavedKey = "";
+  const keepKey = (key) => {
+    write("localStorage", "teacher", key);
+    unsavedKey = read("localStorage", "teacher") === key ? "" : key;
+  };
+  const takeKey = () => {
+    const [, key] = location.hash.match(/^#teacher=(.+)/) ?? [];
+    if (!key) return false;
+    history.replaceState(null, "", `${location.pathname}?tab=class`);
+    keepKey(new URLSearchParams(`key=${key.replace(/[+&]/g, encodeURIComponent)}`).get("key"));
+    return true;
+  };
+  const arrivedAsTeacher = takeKey();
+  addEventListener("hashchange", () => takeKey() && lab.gradio.layout.tabs.includes("class") && lab.open("class"));
+
   const store = JSON.parse(read("sessionStorage", "state")) ?? {
     language: read("localStorage", "language") || (navigator.language.startsWith("zh") ? "zh" : "en"),
     states: {}, // by tab
@@ -51,7 +68,8 @@ window.lab ??= {};
 
   const requestFor = (wish) => {
     const { language, chosen, states } = store;
-    return { page, number: ++count, identity, language, chosen, state: states[wish.tab] ?? {}, ...wish };
+    const key = unsavedKey || read("localStorage", "teacher") || "";
+    return { page, number: ++count, identity, key, language, chosen, state: states[wish.tab] ?? {}, ...wish };
   };
 
   const sendNext = () => {
@@ -126,6 +144,7 @@ window.lab ??= {};
     if (request.tab === store.tab) showAddress(reply.link);
     save();
 
+    if (reply.signs_out) keepKey("");
     if (reply.download) lab.save(reply.download);
     if (reply.reveal) lab.reveal(reply.reveal);
     if (reply.going) {
@@ -167,7 +186,7 @@ window.lab ??= {};
     lab.gradio = { ...lab.gradio, ...parts };
     if (!lab.gradio.act || !lab.gradio.follow) return;
     // On a reload the address is our own, and says less than the state does.
-    const query = new URLSearchParams(location.search === store.query ? "" : location.search);
+    const query = new URLSearchParams(location.search === store.query && !arrivedAsTeacher ? "" : location.search);
     const link = Object.fromEntries([...query].filter(([name]) => LINKED.includes(name)));
     const { tabs } = lab.gradio.layout;
     lab.open([link.tab, store.tab, tabs[0]].find((tab) => tabs.includes(tab)), link);

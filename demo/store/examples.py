@@ -7,7 +7,7 @@ import numpy as np
 
 from demo.server.visitors import Visitor
 from demo.store import library
-from demo.store.library import Entry
+from demo.store.entries import Entry
 from nanogpt.checkpoint import ModelInfo
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError

@@ -1,94 +1,56 @@
 """The models that a visitor may use. The page knows them by id."""
 
-import hashlib
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from demo.server.classroom import Student
 from demo.server.loaded import Loaded
-from demo.server.visitors import Visitor
+from demo.server.visitors import Visitor, child_of
 from demo.store import texts
-from nanogpt.checkpoint import Checkpoint
-from nanogpt.runs.folder import Run, unused_folder
-from nanogpt.storage import hub
-from nanogpt.storage.model_file import is_pickle, read_checkpoint, read_description, write_checkpoint
-from nanogpt.storage.pickles import read_pickle
+from demo.store.entries import UPLOAD_RECORD, Entry, entries_in, entry_in, public_entry
+from nanogpt.runs.folder import Run
 from nanogpt.support import builtin
 from nanogpt.support.errors import UserError
-from nanogpt.support.files import new_folder, remove_folder, validated, write_record
+from nanogpt.support.files import remove_folder, write_record
 from nanogpt.texts.dataset import Dataset
 from nanogpt.texts.text import typed
 
 LONGEST_NAME = 80
-UPLOAD_RECORD = "upload.json"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A model, or a run that will have one."""
-
-    id: str
-    name: str
-    source: Path | str  # a model file, a GPT-2's folder, or a name on the Hub
-    run: Run | None = None
-    causal_mask: bool = True
-    damage: UserError | None = None  # with which it is still listed, so that it can be deleted
-
-    @property
-    def own(self) -> bool:
-        return self.id.startswith("own/")
-
-    @property
-    def needs_download(self) -> bool:
-        return isinstance(self.source, str) and not hub.is_downloaded(self.source)
-
-    @property
-    def file(self) -> Path | None:
-        return self.source if isinstance(self.source, Path) and self.source.is_file() else None
-
-    @property
-    def ready(self) -> bool:
-        return not self.damage and (isinstance(self.source, str) or self.source.exists())
-
-
-@dataclass(frozen=True)
-class _Upload:
-    """The content of upload.json."""
-
-    name: str
-    causal_mask: bool
 
 
 def entries(visitor: Visitor) -> list[Entry]:
-    """Their own, newest first, and then everyone's."""
-    own = []
-    for folder in visitor.folder.glob("[!.]*/"):
-        with suppress(UserError, OSError):  # not a run
-            entry = _own_entry(folder)
-            own.append((entry.run.record.created if entry.run else folder.stat().st_mtime, entry))
-    own.sort(key=lambda pair: -pair[0])
-    return [entry for _, entry in own] + list(_public_entries(visitor))
+    """Their own, newest first, then everyone's, and for the teacher, the students'."""
+    listed = entries_in(visitor.folder) + list(_public_entries(visitor))
+    for student in visitor.students() if visitor.is_teacher else []:
+        listed += entries_of(student)
+    return listed
+
+
+def entries_of(student: Student) -> list[Entry]:
+    return [_as_students(entry, student) for entry in entries_in(student.folder)]
+
+
+def handed_out(visitor: Visitor) -> list[Entry]:
+    found = entries_in(visitor.lab.classroom.models_folder) if visitor.lab.classroom else []
+    return [replace(entry, id=entry.id.replace("own/", "class/", 1)) for entry in found]
 
 
 def find(visitor: Visitor, model_id: str | None) -> Entry:
-    if model_id and model_id.startswith("own/"):
-        return _own_entry(visitor.own(model_id.removeprefix("own/")))
+    kind, _, name = (model_id or "").partition("/")
+    if kind == "own":
+        return entry_in(child_of(visitor.folder, name))
+    if kind == "student" and visitor.is_teacher:
+        whose, _, name = name.partition("/")
+        student = visitor.student(whose)
+        return _as_students(entry_in(child_of(student.folder, name)), student)
     for entry in _public_entries(visitor):
         if entry.id == model_id:
             return entry
     raise UserError("not_yours")
-
-
-def own_run(visitor: Visitor, model_id: str | None) -> Entry | None:
-    with suppress(UserError):
-        entry = find(visitor, model_id)
-        return entry if entry.own and entry.run else None
-    return None
 
 
 def id_of(run: Run) -> str:
@@ -133,39 +95,16 @@ def training_text(visitor: Visitor, entry: Entry) -> Dataset | None:
             visitor, f"builtin/{builtin.MODELS[entry.run.folder.name]}", entry.run.record.text.split
         )
     # Publishing a model does not publish the text that it was trained on.
-    return entry.run.dataset() if entry.own and entry.run and entry.run.data_folder.is_dir() else None
+    may_read = entry.own or entry.student
+    return entry.run.dataset() if may_read and entry.run and entry.run.data_folder.is_dir() else None
 
 
 def unused_name(visitor: Visitor, stem: str, numbered: bool) -> str:
-    taken = {entry.name for entry in entries(visitor)}
+    taken = {entry.name for entry in (*entries_in(visitor.folder), *_public_entries(visitor))}
     if not numbered and stem not in taken:
         return stem
     names = (f"{stem} {number}" for number in count(1 if numbered else 2))
     return next(name for name in names if name not in taken)
-
-
-def add_upload(
-    visitor: Visitor, path: Path, text_id: str = texts.DEFAULT, n_head: int | None = None
-) -> Entry:
-    """A checkpoint that `torch.save` wrote takes its vocabulary from the text."""
-    size_mb = path.stat().st_size / 1e6
-    visitor.lab.limits.check("model_mb", size_mb)
-    visitor.reserve(size_mb)
-    # On a shared page, read_checkpoint refuses such a file by its first bytes.
-    imported = (
-        _imported(visitor, path, text_id, n_head) if not visitor.lab.shared and is_pickle(path) else None
-    )
-    config = (imported or read_checkpoint(path)).model.config
-    visitor.lab.limits.check_model(config)
-    name = unused_name(visitor, typed(path.stem)[:LONGEST_NAME], numbered=False)
-    target = unused_folder(visitor.folder, path.name)
-    with new_folder(target) as folder:
-        if imported:
-            write_checkpoint(Run(folder).model_file, imported)
-        else:
-            shutil.copyfile(path, Run(folder).model_file)
-        write_record(folder / UPLOAD_RECORD, {"name": name, "causal_mask": config.causal_mask})
-    return _own_entry(target)
 
 
 def rename(visitor: Visitor, entry: Entry, name: str) -> None:
@@ -183,71 +122,32 @@ def rename(visitor: Visitor, entry: Entry, name: str) -> None:
 
 
 def delete(visitor: Visitor, entry: Entry) -> None:
-    folder, job = _changeable(entry), visitor.lab.jobs.job_of(visitor.folder)
-    if (job and folder in [run.folder for run in job.runs]) or (entry.run and entry.run.is_training()):
-        raise UserError("still_training", name=entry.name)
+    folder = _changeable(entry)
+    require_at_rest(visitor, entry)
     remove_folder(folder)
 
 
-def public_entry(source: str) -> Entry:
-    """A model that the owner named when starting the app. Its id is the same at every start."""
-    path = Path(source).resolve()
-    entry_id = f"public/{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
-    if Run(path).exists():
-        return _run_entry(entry_id, Run(path))
-    if (path / UPLOAD_RECORD).is_file():
-        return _uploaded_entry(entry_id, path)
-    if path.is_file():
-        return Entry(entry_id, path.stem, path, causal_mask=read_description(path)[0].causal_mask)
-    if path.exists():
-        return Entry(entry_id, path.stem, path)
-    if hub.looks_like_name(source):
-        return Entry(f"hub/{source}", source.rpartition("/")[2], source)
-    raise UserError("no_such_model", name=source, builtin=", ".join(builtin.GPT2_MODELS))
+def require_at_rest(visitor: Visitor, entry: Entry) -> None:
+    job = visitor.lab.jobs.job_of(visitor.folder)
+    if entry.run and ((job and job.has(entry.run)) or entry.run.is_training()):
+        raise UserError("still_training", name=entry.name)
 
 
-def _imported(visitor: Visitor, path: Path, text_id: str, n_head: int | None) -> Checkpoint:
-    dataset, files = texts.open_dataset(visitor, text_id), texts.originals(visitor, text_id)
-    if len(files) == 1:  # as it was uploaded, which is how their own script read it
-        return read_pickle(path, files, n_head, dataset.info.encoding)[0]
-    return read_pickle(path, dataset.text(), n_head)[0]
+def _as_students(entry: Entry, student: Student) -> Entry:
+    entry_id = entry.id.replace("own/", f"student/{student.folder.name}/", 1)
+    return replace(entry, id=entry_id, name=f"{student.name}: {entry.name}", student=student)
 
 
 def _public_entries(visitor: Visitor) -> Iterator[Entry]:
     lab = visitor.lab
+    for entry in handed_out(visitor):
+        yield replace(entry, name=visitor.say("class.handed", name=entry.name))
     for name in builtin.MODELS:
         run = Run(builtin.asset("models", name))
         yield Entry(f"builtin/{name}", visitor.say(f"builtin.{name}"), run.model_file, run)
     for source in dict.fromkeys([*lab.published, *([] if lab.shared else builtin.GPT2_MODELS)]):
         with suppress(UserError):  # its owner has deleted it since
             yield public_entry(source)
-
-
-def _own_entry(folder: Path) -> Entry:
-    for name in ("run.json", UPLOAD_RECORD):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            status = (folder / name).stat()
-            return _read_entry(folder, (status.st_mtime_ns, status.st_ino, status.st_size))
-    raise UserError("not_yours")
-
-
-@lru_cache(maxsize=2000)
-def _read_entry(folder: Path, version: object) -> Entry:
-    """Each render lists the models, so a record is read only once for each `version` of its file."""
-    entry_id, run = f"own/{folder.name}", Run(folder)
-    try:
-        return _run_entry(entry_id, run) if run.exists() else _uploaded_entry(entry_id, folder)
-    except UserError as error:
-        return Entry(entry_id, folder.name, run.model_file, damage=error)
-
-
-def _run_entry(entry_id: str, run: Run) -> Entry:
-    return Entry(entry_id, run.record.name, run.model_file, run, run.record.model.causal_mask)
-
-
-def _uploaded_entry(entry_id: str, folder: Path) -> Entry:
-    upload = validated(_Upload, folder / UPLOAD_RECORD)
-    return Entry(entry_id, upload.name, Run(folder).model_file, causal_mask=upload.causal_mask)
 
 
 def _changeable(entry: Entry) -> Path:

@@ -77,7 +77,7 @@ def place(visitor: Visitor, *orders: Order) -> list[Run]:
         runs = [_create(visitor, order, plan) for order, plan in zip(orders, plans, strict=True)]
         return runs, sum(plan.seconds for plan in plans)
 
-    return visitor.lab.jobs.submit(visitor.folder, make)
+    return visitor.lab.jobs.submit(visitor.folder, make, visitor.is_teacher)
 
 
 def resume(visitor: Visitor, run: Run) -> None:
@@ -86,7 +86,7 @@ def resume(visitor: Visitor, run: Run) -> None:
     history = run.history()
     done = history.progress[-1].fraction if history.progress else 0.0
     seconds = _seconds(run.record.model, run.record.training, visitor.lab.machine) * (1 - done)
-    visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds))
+    visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds), visitor.is_teacher)
 
 
 def _seconds(model: GPTConfig, training: TrainConfig, machine: Machine) -> float:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nanogpt
-from demo.server.visitors import Visitor
+from demo.server.visitors import Visitor, child_of
 from demo.store import intake
 from demo.store.intake import READING_RECORD, Reading
 from nanogpt.support import builtin
@@ -30,23 +30,16 @@ _preparing = threading.Lock()
 
 
 def titles(visitor: Visitor) -> dict[str, str]:
-    """By id: their own, newest first, and then the built-in ones."""
-    found = {}
-    for folder in sorted(visitor.folder.glob(".texts/[!.]*/"), key=lambda path: -path.stat().st_mtime):
-        try:
-            if question := _reading_in(folder).question:
-                others = len(list(folder.glob("files/*"))) - 1
-                title = visitor.say(
-                    "text.waiting", name=question.values["name"] + (f" +{others}" if others else "")
-                )
-            else:
-                info = Dataset(folder / "data").info
-                pairs = info.pairs and visitor.say("pairs.count", count=info.pairs.train + info.pairs.val)
-                title = f"{info.name} · {pairs or format(info.characters, ',')}"
-        except UserError:  # still listed, so that it can be removed
-            title = visitor.say("model.damaged", name=next(folder.glob("files/*/*"), folder).name)
-        found[f"own/{folder.name}"] = title
-    return found | {f"builtin/{name}": shown_name(visitor, name) for name in BUILT_IN}
+    """By id: their own, those handed out, and then the built-in ones."""
+    own = {f"own/{name}": title for name, title in _titles_in(visitor, _home(visitor)).items()}
+    handed = {key: visitor.say("class.handed", name=title) for key, title in handed_out(visitor).items()}
+    return own | handed | {f"builtin/{name}": shown_name(visitor, name) for name in BUILT_IN}
+
+
+def handed_out(visitor: Visitor) -> dict[str, str]:
+    classroom = visitor.lab.classroom
+    found = _titles_in(visitor, classroom.texts_folder) if classroom else {}
+    return {f"class/{name}": title for name, title in found.items()}
 
 
 def shown_name(visitor: Visitor, name: str) -> str:
@@ -55,12 +48,14 @@ def shown_name(visitor: Visitor, name: str) -> str:
 
 def last_chosen(visitor: Visitor) -> str:
     chosen = visitor.recall("text")
-    return chosen if chosen and chosen in titles(visitor) else DEFAULT
+    return chosen if chosen and chosen in titles(visitor) else next(iter(handed_out(visitor)), DEFAULT)
 
 
 def open_dataset(visitor: Visitor, text_id: str, split: str = "spread") -> Dataset:
     """`split` is for a built-in text. A visitor's own has been split already."""
     kind, _, name = str(text_id).partition("/")
+    if kind == "class" and visitor.lab.classroom:
+        return Dataset(child_of(visitor.lab.classroom.texts_folder, name) / "data")
     if kind != "builtin" or name not in BUILT_IN:
         if question := reading_of(visitor, text_id).question:
             raise UserError("unanswered", name=question.values["name"])
@@ -78,7 +73,7 @@ def open_dataset(visitor: Visitor, text_id: str, split: str = "spread") -> Datas
 
 
 def reading_of(visitor: Visitor, text_id: str) -> Reading:
-    return Reading() if str(text_id).startswith("builtin/") else _reading_in(_folder(visitor, text_id))
+    return Reading() if text_id.startswith(("builtin/", "class/")) else _reading_in(_folder(visitor, text_id))
 
 
 def add_files(visitor: Visitor, paths: Sequence[Path], reading: Reading | None = None) -> str:
@@ -149,12 +144,32 @@ def remove(visitor: Visitor, text_id: str) -> None:
     remove_folder(_folder(visitor, text_id))  # runs have their own links to the token files
 
 
+def _titles_in(visitor: Visitor, home: Path) -> dict[str, str]:
+    """By the name of its folder, newest first."""
+    found = {}
+    for folder in sorted(home.glob("[!.]*/"), key=lambda path: -path.stat().st_mtime):
+        try:
+            if question := _reading_in(folder).question:
+                others = len(list(folder.glob("files/*"))) - 1
+                title = visitor.say(
+                    "text.waiting", name=question.values["name"] + (f" +{others}" if others else "")
+                )
+            else:
+                info = Dataset(folder / "data").info
+                pairs = info.pairs and visitor.say("pairs.count", count=info.pairs.train + info.pairs.val)
+                title = f"{shown_name(visitor, info.name)} · {pairs or format(info.characters, ',')}"
+        except UserError:  # still listed, so that it can be removed
+            title = visitor.say("model.damaged", name=next(folder.glob("files/*/*"), folder).name)
+        found[folder.name] = title
+    return found
+
+
 def _home(visitor: Visitor) -> Path:
     return visitor.folder / ".texts"
 
 
 def _folder(visitor: Visitor, text_id: str) -> Path:
-    return visitor.own(str(text_id).removeprefix("own/"), inside=".texts")
+    return child_of(_home(visitor), str(text_id).removeprefix("own/"))
 
 
 def _reading_in(folder: Path) -> Reading:

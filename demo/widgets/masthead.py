@@ -5,7 +5,9 @@ from dataclasses import asdict
 from functools import cache
 
 import segno
+from markupsafe import Markup
 
+from demo.server.classroom import student_in
 from demo.server.visitors import Visitor
 from nanogpt.views.markup import hint, tag
 
@@ -14,22 +16,29 @@ def masthead(visitor: Visitor) -> str:
     lab = visitor.lab
     parts = [tag("h1", "", "nanoGPT Lab"), tag("span", "tagline", visitor.say("tagline"))]
     if lab.shared:
-        wiped = hint(visitor.say("shared.wiped")) if "SPACE_ID" in os.environ else None
-        terms = tag("div", "popup", hint(visitor.say("shared.limits", **asdict(lab.limits))), wiped)
-        parts.append(
-            tag(
-                "details",
-                "",
-                tag("summary", "", visitor.say("shared.kept", hours=lab.limits.keep_hours)),
-                terms,
-            )
-        )
+        parts.append(_terms(visitor))
     if lab.address:
         code = tag("img", "", src=_qr_code(lab.address), alt=lab.address)
         summary = tag("summary", "", visitor.say("shared.join", address=lab.address))
         parts.append(tag("details", "", summary, tag("div", "popup", code)))
     parts.append(tag("p", "offline", visitor.say("offline"), role="alert"))  # hidden until it is true
     return tag("div", "masthead", *parts)
+
+
+def _terms(visitor: Visitor) -> Markup:
+    limits, student = visitor.lab.limits, visitor.lab.classroom and student_in(visitor.folder)
+    days = limits.keep_days
+    span = (
+        visitor.say("shared.days", days=days) if days >= 2 else visitor.say("shared.hours", hours=24 * days)
+    )
+    summary = (
+        visitor.say("shared.on_board", name=student.name)
+        if student
+        else visitor.say("shared.kept", span=span)
+    )
+    wiped = hint(visitor.say("shared.wiped")) if "SPACE_ID" in os.environ else None
+    terms = tag("div", "popup", hint(visitor.say("shared.limits", span=span, **asdict(limits))), wiped)
+    return tag("details", "", tag("summary", "", summary), terms)
 
 
 @cache

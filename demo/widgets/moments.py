@@ -2,7 +2,7 @@
 
 from demo.server.loaded import Loaded
 from demo.server.visitors import Visitor
-from demo.store.library import Entry
+from demo.store.entries import Entry
 
 MOMENTS = 7  # the slider's last stop; a run keeps at most eight snapshots
 

@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from demo.server.classroom import Student
 from demo.server.visitors import Visitor
 from nanogpt.runs.events import Failed, Finished
 from nanogpt.runs.folder import Run
@@ -13,10 +14,10 @@ from nanogpt.views.markup import tag
 class RunStatus:
     """One look at a run, and at its place in the queue."""
 
-    def __init__(self, visitor: Visitor, run: Run) -> None:
+    def __init__(self, visitor: Visitor, run: Run, student: Student | None = None) -> None:
         self.visitor, self.run = visitor, run
-        job = visitor.lab.jobs.job_of(visitor.folder)
-        self.job = job if job and run.folder in [each.folder for each in job.runs] else None
+        job = visitor.lab.jobs.job_of((student or visitor).folder)
+        self.job = job if job and job.has(run) else None
         # Asked before the log is read, so that a run which is over has all of its events there.
         self.active = self.job is not None or run.is_training()
         self.history = run.history()
@@ -33,12 +34,9 @@ class RunStatus:
             return 2.0
         return 1.5 if self.visitor.lab.shared else 1.0
 
-    def line(self, title: str | None = None) -> Markup:
+    def line(self, title: str) -> Markup:
         """Where the run stands, over a progress bar."""
         record, progress, say = self.run.record, self.history.progress, self.visitor.say
-        title = title or (
-            record.name if record.model.causal_mask else say("model.unmasked", name=record.name)
-        )
         origin = say("status.tuned", base=record.init_from) if record.init_from else None
         fraction = progress[-1].fraction if progress else 0.0
         words = tag("p", "status", tag("b", "", title), origin, " ", self._words(), role="status")
@@ -63,4 +61,4 @@ class RunStatus:
             return self.visitor.explain(UserError(ending.error, **ending.values))
         if isinstance(ending, Finished):
             return f"{say(f'ending.{ending.reason}', **vars(ending))} {say('ending.kept', **vars(ending))}"
-        return say("status.paused")
+        return say("status.paused" if self.run.data_folder.is_dir() else "status.unfinished")

@@ -39,6 +39,7 @@ class Page:
     going: dict[str, Any] | None = None
     download: dict[str, str] | None = None
     reveal: str | None = None  # a part to scroll to, if it is out of sight
+    signs_out: bool = False  # the browser is to forget the teacher's key
 
     def say(self, key: str, /, **values: object) -> str:
         return self.visitor.say(key, **values)
@@ -78,6 +79,9 @@ class Tab(Generic[State]):
     state_type: type[State]
     linked: ClassVar[str | None] = None  # the field that a link's `text` fills; if none, it names a text
     default_model: ClassVar[str] = "builtin/shakespeare"
+
+    def is_offered(self, lab: Lab) -> bool:
+        return True
 
     def build(self, form: Form, lab: Lab) -> None:
         """Lay out the parts. One is the panel `refusal`."""

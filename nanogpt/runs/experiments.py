@@ -1,6 +1,6 @@
 """Experiments: twins that are alike in all but one thing, and what they should then show."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,9 +53,6 @@ class Experiment:
     @property
     def on_pairs(self) -> bool:
         return bool(self.guesses)
-
-    def results_of(self, runs: Mapping[str, Run]) -> Results:
-        return ends_of(runs) | dict(self.measure(next(iter(runs.values()))))
 
     def right_guess(self, results: Results) -> str | None:
         if self.on_pairs:
@@ -173,6 +170,12 @@ EXPERIMENTS = {
         measure=obedience,
     ),
 }
+
+
+def results_in(name: str, folder: Path) -> Results:
+    experiment = EXPERIMENTS[name]
+    runs = experiment.runs_in(folder)
+    return ends_of(runs) | dict(experiment.measure(next(iter(runs.values()))))
 
 
 def require_fit(text: TextInfo) -> None:

@@ -119,15 +119,19 @@ def _probe(model: GPT) -> Tensor:
 
 def read_description(path: Path) -> tuple[GPTConfig, ModelInfo]:
     """What a model file says of itself, without loading its weights."""
-    record = _read_record(path)
+    record = read_header(path)
     with _blamed_on(path):
         return GPTConfig(**record["config"]), _info_from(record)
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
+    write_atomically(path, as_bytes(tensors, record))
+
+
+def as_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
     header = {HEADER_KEY: json.dumps({"version": FORMAT_VERSION, **record})}
     on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(on_cpu, header))
+    return safetensors.torch.save(on_cpu, header)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -140,7 +144,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return tensors, _record_from(header.get("__metadata__"), path)
 
 
-def _read_record(path: Path) -> dict[str, Any]:
+def read_header(path: Path) -> dict[str, Any]:
     with _blamed_on(path), safe_open(path, framework="numpy") as file:
         metadata = file.metadata()
     return _record_from(metadata, path)

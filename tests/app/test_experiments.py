@@ -23,7 +23,7 @@ def conducted(visitor, state):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_lesson_holds(visitor, name):
     view = conducted(visitor, State(experiment=name, guesses={name: "alike"}))
-    losses = trials.results_of(trials.latest(visitor, name))
+    losses = trials.results_of(visitor, trials.latest(visitor, name))
     assert EXPERIMENTS[name].holds(losses)
     assert say(f"experiment.{name}.so", **losses) in view["status"]
     assert say(f"experiment.{name}.so", "zh", **losses)
@@ -50,7 +50,9 @@ def test_a_result_is_shown_only_beside_the_text_that_it_is_on(visitor, monkeypat
         conducted(visitor, state)
 
 
-def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatch):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatch, shared):
+    visitor.lab.shared = shared
     monkeypatch.setitem(vars(EXPERIMENTS["residuals"]), "steps", 3)
     state = State(experiment="residuals")
     conducted(visitor, state)
@@ -64,5 +66,5 @@ def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatc
     assert trials.latest(visitor, "residuals") == first
     state.text = None
     conducted(visitor, state)
-    assert (trials.latest(visitor, "residuals").seed, first.folder.exists()) == (2, False)
+    assert (trials.latest(visitor, "residuals").seed, first.folder.exists()) == (2, shared)
     assert library.open_model(visitor, library.find(visitor, kept)).config.without == "residuals"

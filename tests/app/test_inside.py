@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nanogpt
-from demo.store import library
+from demo.store import library, transfers
 from demo.tabs.inside import stage, step, walk
 from demo.tabs.inside.scene import State
 from demo.tabs.inside.tab import VIEWS, InsideTab
@@ -34,7 +34,7 @@ def shown(visitor, model="builtin/classic", corpus="builtin/shakespeare", **fiel
 def uploaded(visitor, tmp_path, tokenizer, **settings):
     model = loud_model(vocab_size=tokenizer.vocab_size, **settings)
     write_checkpoint(tmp_path / "model.safetensors", Checkpoint(model, tokenizer))
-    return library.add_upload(visitor, tmp_path / "model.safetensors").id
+    return transfers.add_upload(visitor, tmp_path / "model.safetensors").id
 
 
 def bars(view):
@@ -181,7 +181,7 @@ def test_the_shared_limits_hold(visitor):
 
 def test_every_view_suits_a_model_of_pairs(visitor, tmp_path):
     finish("reversal", tmp_path / "run", steps=3)
-    model = library.add_upload(visitor, Run(tmp_path / "run").model_file).id
+    model = transfers.add_upload(visitor, Run(tmp_path / "run").model_file).id
     with refused("foreign_text"):
         shown(visitor, model, view="step")
     views = [{"view": view} for view in VIEWS] + [{"view": "step", "phase": name} for name in step.PHASES]

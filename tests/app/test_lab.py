@@ -11,10 +11,10 @@ import torch
 
 from benchmarks.harness import ROOT
 from demo.jobs.queue import Jobs
-from demo.server import loaded, network
+from demo.server import loaded, network, upkeep
 from demo.server.limits import limits_for
 from demo.server.visitors import Visitor
-from demo.store import library, orders, texts
+from demo.store import library, orders, texts, transfers
 from demo.store.orders import Order
 from demo.widgets.numbers import read_number
 from nanogpt.figures.losses import MOST_POINTS, loss_chart
@@ -128,7 +128,7 @@ def test_only_long_absent_visitors_lose_their_work(lab, visitor):
         texts.add_pasted(each, PROSE)
         os.utime(each.folder, (0, 0))
     Visitor(lab, "a" * 32, "en")  # comes back
-    lab.sweep()
+    upkeep.sweep(lab)
     assert (visitor.folder.exists(), absent.folder.exists()) == (True, False)
 
 
@@ -220,5 +220,5 @@ def test_a_shared_page_never_opens_what_torch_saved(visitor, tmp_path, monkeypat
     torch.save({}, tmp_path / "model.safetensors")
     monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("it was opened"))
     with refused("pickled_model") as caught:
-        library.add_upload(visitor, tmp_path / "model.safetensors")
+        transfers.add_upload(visitor, tmp_path / "model.safetensors")
     assert "python -m nanogpt import" in visitor.explain(caught.value)

@@ -106,7 +106,7 @@ class ExperimentsTab(Tab[State]):
         training = any(each.job for each in twins.values())
         answered = bool(twins) and all(each.history.finished for each in twins.values())
         if job:
-            page.again_in = 0.7
+            page.again_in = 1.2 if visitor.lab.shared else 0.7
         yield (
             "start",
             {"interactive": not job, "value": say("experiments.again" if answered else "experiments.start")},
@@ -161,7 +161,7 @@ def _text(page: Page, state: State) -> str:
 def _is_own_and_fit(page: Page) -> bool:
     with suppress(UserError):
         require_fit(texts.open_dataset(page.visitor, page.chosen.text).info)
-        return page.chosen.text.startswith("own/")
+        return not page.chosen.text.startswith("builtin/")
     return False
 
 
@@ -214,7 +214,7 @@ def _progress(page: Page, twins: dict[str, RunStatus], training: bool) -> Markup
 
 
 def _render_result(page: Page, state: State, trial: Trial, twins: dict[str, RunStatus]) -> View:
-    name, results = trial.experiment, trials.results_of(trial)
+    name, results = trial.experiment, trials.results_of(page.visitor, trial)
     experiment, guess = EXPERIMENTS[name], state.guesses.get(name)
     judged = "experiments.right" if guess == experiment.right_guess(results) else "experiments.wrong"
     conclusion = page.say(

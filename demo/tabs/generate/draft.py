@@ -36,6 +36,7 @@ class Draft:
     probabilities: list[float] = field(default_factory=list)
     kept: int = 0  # the tokens up to the last that the user chose or left, which Generate goes on from
     to_write: int = 0  # while Generate is writing
+    pressed: float = 0.0  # when Generate was
     text: str = ""  # all of it, to be shown once another model or prompt is chosen
 
     def add(self, choice: Choice) -> None:

@@ -1,14 +1,14 @@
 """The Generate tab's state, actions and render."""
 
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gradio as gr
 
+from demo.jobs.batching import Row
+from demo.jobs.writers import Press
 from demo.server.lab import Lab
 from demo.server.loaded import Loaded
 from demo.store import library
@@ -25,9 +25,8 @@ from nanogpt.figures.bars import next_token_chart
 from nanogpt.sampling import Choice, sample
 from nanogpt.views import markup
 
-BURST_SECONDS = 0.08  # of writing between updates of the page
-# Threads that write at once only take the interpreter from each other, and from the web server.
-_turn = threading.Lock()
+UPDATE_SECONDS = 0.08  # between updates of a page that writes
+MOST_UPDATES = 30  # a second, over all pages: each takes time from the writing
 
 
 @dataclass
@@ -94,7 +93,10 @@ class GenerateTab(ModelTab[State]):
         draft.to_write = min(settings.max_new_tokens, limits.output - draft.kept)
         if loaded.lm.info.separator:
             draft.to_write = min(draft.to_write, loaded.lm.longest_answer)
-        next(_write(loaded, draft, settings, seconds=0), None)  # the first token at once
+        draft.pressed = time.time()
+        context = loaded.lm.context(loaded.lm.read(draft.prompt), draft.tokens)
+        first = list(sample(context, replace(settings, max_new_tokens=1)))  # comes with the reply
+        _take(loaded, draft, first, is_last=context.ended)
 
     def stop(self, page: Page, state: State) -> None:
         state.draft.to_write = 0
@@ -149,7 +151,23 @@ class GenerateTab(ModelTab[State]):
         if not state.draft.to_write:  # then it is a download that is being followed
             yield from super().follow(page, state)
         loaded, draft = _open(page, state)
-        yield from _write(loaded, draft, _settings(page, state, loaded), BURST_SECONDS)
+        settings, lab = (
+            replace(_settings(page, state, loaded), max_new_tokens=draft.to_write),
+            page.visitor.lab,
+        )
+        row = Row(loaded.lm.context(loaded.lm.read(draft.prompt), draft.tokens), settings)
+        writers = lab.large_writers if loaded.config.large else lab.writers
+        # On a machine of one's own, each browser tab may write.
+        writers.add(Press(row, page.visitor.folder if lab.shared else row, draft.pressed))
+        try:
+            while draft.to_write:
+                done = row.done.wait(max(UPDATE_SECONDS, len(writers.presses) / MOST_UPDATES))
+                _take(loaded, draft, [row.choices.popleft() for _ in range(len(row.choices))], is_last=done)
+                if row.error:
+                    raise row.error
+                yield
+        finally:
+            row.done.set()
 
     def render(self, page: Page, state: State) -> View:
         if not (page.following and state.draft.to_write):
@@ -227,22 +245,8 @@ def _add(page: Page, state: State, loaded: Loaded, draft: Draft, choice: Choice)
     state.draft = draft
 
 
-def _write(loaded: Loaded, draft: Draft, settings: SamplingConfig, seconds: float) -> Iterator[None]:
-    """Write what is left, yielding after each burst of these seconds."""
-    lm = loaded.lm
-    choices = sample(
-        lm.context(lm.read(draft.prompt), draft.tokens), replace(settings, max_new_tokens=draft.to_write)
-    )
-    while draft.to_write:
-        with _turn if seconds else nullcontext():
-            loaded.take_cores()
-            until = time.perf_counter() + seconds
-            for choice in choices:
-                draft.add(choice)
-                draft.to_write -= 1
-                if time.perf_counter() > until:
-                    break
-            else:  # a model of pairs may end sooner
-                draft.to_write = 0
-        draft.spell(lm)
-        yield
+def _take(loaded: Loaded, draft: Draft, choices: list[Choice], is_last: bool) -> None:
+    for choice in choices:
+        draft.add(choice)
+    draft.to_write = 0 if is_last else draft.to_write - len(choices)
+    draft.spell(loaded.lm)

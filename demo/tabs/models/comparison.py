@@ -1,8 +1,8 @@
 """Several runs side by side: their curves, their results, a sample each, and the settings that differ."""
 
 from demo.store import library, texts
+from demo.store.entries import Entry
 from demo.store.examples import examples_for
-from demo.store.library import Entry
 from demo.widgets.tab import Page, View
 from nanogpt.config import RUN_SETTINGS
 from nanogpt.figures.labels import visible
@@ -17,7 +17,7 @@ MOST_COMPARED = 6
 
 def suggested(page: Page, runs: list[Entry]) -> list[str]:
     """The user's chosen or latest run, with their others on the same text."""
-    own = [entry for entry in runs if entry.own]
+    own = [entry for entry in runs if entry.own or entry.student]
     pool = own or runs
     first = next((entry for entry in pool if entry.id == page.chosen.model), pool[0])
     return [first.id, *(e.id for e in pool if e is not first and _text_of(e) == _text_of(first))][:3]

@@ -8,8 +8,8 @@ import gradio as gr
 
 from demo.server.lab import Lab
 from demo.server.uploads import Upload
-from demo.store import downloads, library, texts
-from demo.store.library import Entry
+from demo.store import library, texts, transfers
+from demo.store.entries import Entry
 from demo.tabs.models import comparison
 from demo.widgets.form import Form
 from demo.widgets.model_menu import ModelTab
@@ -93,10 +93,7 @@ class ModelsTab(ModelTab[State]):
         state.names.pop(entry.id, None)
 
     def download(self, page: Page, state: State) -> None:
-        entry = _chosen(page)
-        if entry.file is None:
-            raise UserError("no_model_yet", name=entry.name)
-        page.download = downloads.offer(page.visitor, entry.name, ".safetensors", entry.file.read_bytes())
+        page.download = transfers.download(page.visitor, _chosen(page))
 
     def ask_to_delete(self, page: Page, state: State) -> None:
         state.deleting = page.chosen.model
@@ -108,9 +105,16 @@ class ModelsTab(ModelTab[State]):
             page.choose(model=library.entries(page.visitor)[0].id)
 
     def upload(self, page: Page, state: State, value: Upload) -> None:
-        path = value.files(page.visitor.lab.limits, "model_mb")[0]
+        """Of several, such as a class's homework, a bad one does not keep out the others."""
         heads = chosen_settings({"n_head": read_number("n_head", state.heads)}).get("n_head")
-        page.choose(model=library.add_upload(page.visitor, path, page.chosen.text, heads).id)
+        errors = []
+        for path in value.files(page.visitor.lab.limits, "models_mb"):
+            try:
+                page.choose(model=transfers.add_upload(page.visitor, path, page.chosen.text, heads).id)
+            except UserError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def open_run(self, page: Page, state: State) -> None:
         page.choose(run=page.chosen.model)
@@ -123,14 +127,14 @@ class ModelsTab(ModelTab[State]):
         visitor = page.visitor
         listed = [entry for entry in library.entries(visitor) if not entry.needs_download]
         titles = library.titles(visitor, listed)
-        most_mb = visitor.lab.limits.model_mb
+        most_mb = visitor.lab.limits.models_mb
         yield (
             "upload",
             markup.drop_zone(
                 page.say("models.upload" if visitor.lab.shared else "models.upload_own"),
                 page.say("uploading"),
                 most_mb,
-                several=False,
+                several=True,
             ),
         )
         rows = [_row(page, entry, titles[entry.id]) for entry in listed]
@@ -161,7 +165,7 @@ class ModelsTab(ModelTab[State]):
         yield "rename", {"interactive": renameable}
         yield "download", {"interactive": entry.file is not None}
         yield "ask_to_delete", {"interactive": entry.own}
-        yield "open_run", {"visible": entry.own and entry.run is not None}
+        yield "open_run", {"visible": entry.run is not None}
         if state.deleting == entry.id:
             question = page.say("models.question", name=entry.name)
             yield "question", markup.yes_or_no(question, page.say("models.confirm"), page.say("models.keep"))
@@ -191,13 +195,12 @@ def _row(page: Page, entry: Entry, title: str) -> list[object]:
                 loss = f"{info.val_loss * info.tokens_per_character:.3f}"
             if info.accuracy is not None:
                 loss += " · " + page.say("experiments.unseen_right", accuracy=info.accuracy)
-    made = (
-        page.say("models.read_only")
-        if not entry.own
-        else "–"
-        if entry.damage
-        else page.say("models.uploaded")
-    )
-    if entry.own and record:
-        made = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.created))
-    return [name, loss, texts.shown_name(page.visitor, text), parameters, step, made]
+    return [name, loss, texts.shown_name(page.visitor, text), parameters, step, _made(page, entry)]
+
+
+def _made(page: Page, entry: Entry) -> str:
+    if not (entry.own or entry.student):
+        return page.say("models.read_only")
+    if entry.uploaded:
+        return page.say("models.uploaded")
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.run.record.created)) if entry.run else "–"

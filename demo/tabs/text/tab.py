@@ -159,7 +159,7 @@ class TextTab(Tab[State]):
         dataset = texts.open_dataset(visitor, text_id)
         info = dataset.info
         yield "encoding", {"value": info.encoding, "visible": bool(texts.originals(visitor, text_id))}
-        yield "shuffle", {"value": reading.shuffle, "visible": info.shuffled or not reading.shuffle}
+        yield "shuffle", {"value": reading.shuffle, "visible": own and (info.shuffled or not reading.shuffle)}
         yield "offer", pairs.offer(page, dataset)
         if info.pairs:
             yield (

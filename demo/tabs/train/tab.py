@@ -1,5 +1,6 @@
 """The Train tab's state, actions and render."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import gradio as gr
@@ -7,6 +8,7 @@ from markupsafe import Markup
 
 from demo.server.lab import Lab
 from demo.store import library, orders, texts
+from demo.store.entries import Entry
 from demo.store.orders import Order, Plan
 from demo.tabs.train import settings
 from demo.widgets.form import Form
@@ -86,34 +88,39 @@ class TrainTab(Tab[State]):
         jobs, shown = page.visitor.lab.jobs, _shown_run(page)
         if jobs.job_of(page.visitor.folder):
             jobs.cancel(page.visitor.folder)
-        elif shown and shown.active:  # on the command line
+        elif shown and shown.active and _is_own(page):  # on the command line
             shown.run.stop_file.touch()
 
     def resume(self, page: Page, state: State) -> None:
         shown = _shown_run(page)
-        if shown and not shown.active:
+        if shown and not shown.active and _is_own(page):
             orders.resume(page.visitor, shown.run)
 
     def go_on(self, page: Page, state: State) -> None:
-        if shown := _shown_run(page):
-            page.choose(model=library.id_of(shown.run))
+        if entry := _shown_entry(page):
+            page.choose(model=entry.id)
         page.go("generate")
 
     def render(self, page: Page, state: State) -> View:
         shown, job = _shown_run(page), page.visitor.lab.jobs.job_of(page.visitor.folder)
-        busy = bool(job or (shown and shown.active))
-        if busy:
-            page.again_in = shown.pause() if shown and shown.active else 1.0
+        entry, is_own = _shown_entry(page), _is_own(page)
+        busy = bool(job or (is_own and shown and shown.active))
+        if shown and shown.active:
+            page.again_in = shown.pause()
+        elif job:
+            page.again_in = 1.0
         yield "start", {"interactive": not busy}
         yield "stop", {"interactive": busy}
-        yield "resume", {"interactive": bool(shown and not busy and not shown.history.finished)}
+        yield "resume", {"interactive": bool(is_own and shown and not busy and not shown.history.finished)}
 
         elsewhere = None
-        if job and job.runs and not (shown and shown.job):  # started in another browser tab, or as twins
+        if (
+            job and job.runs and not (shown and job.has(shown.run))
+        ):  # started in another browser tab, or as twins
             elsewhere = markup.notice(page.say("train.elsewhere", name=job.runs[0].record.name))
-        if shown:
+        if entry and shown:
             record = shown.run.record
-            yield "status", markup.join([elsewhere, shown.line()])
+            yield "status", markup.join([elsewhere, shown.line(library.title(page.visitor, entry))])
             yield (
                 "chart",
                 loss_chart(
@@ -159,9 +166,21 @@ class TrainTab(Tab[State]):
             yield from settings.render(page, state.settings, plan)
 
 
+def _shown_entry(page: Page) -> Entry | None:
+    with suppress(UserError):
+        return library.find(page.visitor, page.chosen.run)
+    return None
+
+
 def _shown_run(page: Page) -> RunStatus | None:
-    entry = library.own_run(page.visitor, page.chosen.run)
-    return RunStatus(page.visitor, entry.run) if entry and entry.run else None
+    entry = _shown_entry(page)
+    return RunStatus(page.visitor, entry.run, entry.student) if entry and entry.run else None
+
+
+def _is_own(page: Page) -> bool:
+    """Whether the run that is shown is the visitor's to stop and to resume."""
+    entry = _shown_entry(page)
+    return entry is not None and entry.own and not entry.uploaded
 
 
 def _length(page: Page, state: State) -> str:

@@ -1,0 +1,1 @@
+"""Class: a student joins the board here, and the teacher sees it."""
