@@ -14,6 +14,7 @@ from plotly.io.json import to_json_plotly
 from pydantic import ValidationError
 
 from demo import links
+from demo.lesson import panel
 from demo.server.lab import Lab
 from demo.server.visitors import Visitor
 from demo.store import library, texts
@@ -42,6 +43,7 @@ class Request:
     key: str = ""  # the teacher's
     state: dict[str, Any] = field(default_factory=dict)
     chosen: Chosen | None = None
+    bookmark: panel.Bookmark = field(default_factory=panel.Bookmark)
     action: str | None = None
     value: Any = None
     link: dict[str, str] | None = None  # the address's query, on arriving by a link
@@ -126,6 +128,7 @@ class Bridge:
         frame: dict[str, Any] = {f"tab-{name}": {"label": page.say(f"tab.{name}")} for name in self.tabs}
         frame["language"] = {"value": language, "label": page.say("language")}
         frame["masthead"] = masthead(page.visitor)
+        frame["lesson"] = panel.render(request.bookmark, language)
         reply = {
             "number": request.number,
             "state": fields,

@@ -46,11 +46,8 @@ def build(lab: Lab) -> gr.Blocks:
         title="nanoGPT Lab", analytics_enabled=False, fill_width=True, delete_cache=cleaning
     ) as blocks:
         with gr.Row(elem_id="top"):
-            gr.HTML(
-                js_on_load="lab.mount('masthead', element)",
-                elem_id="masthead",
-                apply_default_css=False,
-            )
+            for name in ("masthead", "lesson"):
+                gr.HTML(js_on_load=f"lab.mount('{name}', element)", elem_id=name, apply_default_css=False)
             languages = [(name, code) for code, name in LANGUAGES.items()]
             look: dict[str, Any] = {"show_label": False, "container": False, "elem_classes": "segments"}
             frame: list[Any] = [gr.Radio(languages, interactive=True, elem_id="language", **look)]

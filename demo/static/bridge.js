@@ -7,7 +7,7 @@ window.lab ??= {};
 (() => {
   const RETRY_MS = 2000;
   const SILENCE_MS = 6000; // a stream says something every two seconds
-  const LINKED = ["tab", "model", "text"];
+  const isOurs = (parameter) => !parameter.startsWith("__"); // Gradio has __theme, and a Space __sign
 
   const randomName = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
@@ -67,9 +67,9 @@ window.lab ??= {};
   };
 
   const requestFor = (wish) => {
-    const { language, chosen, states } = store;
+    const { language, chosen, bookmark, states } = store;
     const key = unsavedKey || read("localStorage", "teacher") || "";
-    return { page, number: ++count, identity, key, language, chosen, state: states[wish.tab] ?? {}, ...wish };
+    return { page, number: ++count, identity, key, language, chosen, bookmark, state: states[wish.tab] ?? {}, ...wish };
   };
 
   const sendNext = () => {
@@ -85,7 +85,7 @@ window.lab ??= {};
     followed = null; // an action applies to what is on the screen, not to what a stream has in flight
     const last = waiting.length > (sent ? 1 : 0) && waiting.at(-1);
     if (last && wish.replaces && last.action === wish.action) last.value = wish.value; // the next key in a box
-    else if (!last || wish.action || last.tab !== wish.tab) waiting.push(wish);
+    else if (!last || wish.action || wish.link || last.tab !== wish.tab) waiting.push(wish);
     save();
     sendNext();
   };
@@ -119,6 +119,13 @@ window.lab ??= {};
   lab.speak = (language) => {
     store.language = write("localStorage", "language", language);
     ask({ tab: store.tab });
+  };
+
+  lab.turnTo = (pick) => {
+    const { bookmark, link } = JSON.parse(pick);
+    store.bookmark = bookmark;
+    if (link) lab.open(link.tab, link);
+    else ask({ tab: store.tab });
   };
 
   lab.receive = (text) => {
@@ -175,7 +182,7 @@ window.lab ??= {};
   const showAddress = (link) => {
     const address = new URL(location);
     const isNewTab = ![null, link.tab].includes(address.searchParams.get("tab")); // so that Back returns to the old one
-    LINKED.forEach((name) => (name in link ? address.searchParams.set(name, link[name]) : address.searchParams.delete(name)));
+    address.search = new URLSearchParams([...Object.entries(link), ...[...address.searchParams].filter(([name]) => !isOurs(name))]);
     if (address.search !== location.search) history[isNewTab ? "pushState" : "replaceState"](null, "", address);
     store.query = address.search;
   };
@@ -187,7 +194,7 @@ window.lab ??= {};
     if (!lab.gradio.act || !lab.gradio.follow) return;
     // On a reload the address is our own, and says less than the state does.
     const query = new URLSearchParams(location.search === store.query && !arrivedAsTeacher ? "" : location.search);
-    const link = Object.fromEntries([...query].filter(([name]) => LINKED.includes(name)));
+    const link = Object.fromEntries([...query].filter(([name]) => isOurs(name)));
     const { tabs } = lab.gradio.layout;
     lab.open([link.tab, store.tab, tabs[0]].find((tab) => tabs.includes(tab)), link);
   };

@@ -25,7 +25,7 @@ window.lab ??= {};
   // A control that the user has touched since the request left keeps its value.
   lab.paint = (view, waitingActions, editedFields) => {
     for (const [id, shown] of Object.entries(view)) {
-      const { kind, edits, calls } = lab.gradio.layout.parts[id] ?? { kind: id === "masthead" ? "panel" : "control" };
+      const { kind, edits, calls } = lab.gradio.layout.parts[id] ?? { kind: typeof shown === "string" ? "panel" : "control" };
       if (kind !== "control") {
         lab.show(id, shown);
         continue;

@@ -16,6 +16,7 @@ window.lab ??= {};
     const pick = (value) => {
       const { tab, calls } = lab.gradio.layout.parts[id] ?? {};
       if (calls) lab.act(tab, calls, value);
+      else if (id === "lesson") lab.turnTo(value);
     };
     // A node of our own, beside the template: Gradio resets that whenever it sees fit.
     const node = document.createElement("div");

@@ -78,6 +78,7 @@ class Tab(Generic[State]):
     name: ClassVar[str]
     state_type: type[State]
     linked: ClassVar[str | None] = None  # the field that a link's `text` fills; if none, it names a text
+    settable: ClassVar[tuple[str, ...]] = ()  # other fields that a link may set
     default_model: ClassVar[str] = "builtin/shakespeare"
 
     def is_offered(self, lab: Lab) -> bool:

@@ -34,7 +34,7 @@ def test_the_lesson_holds(visitor, name):
 
 def test_a_result_that_does_not_bear_the_lesson_out_is_not_claimed_to(visitor, monkeypatch):
     monkeypatch.setitem(vars(EXPERIMENTS["attention"]), "steps", 3)
-    state = State(experiment="attention", text="builtin/names")
+    state = State(experiment="attention", corpus="builtin/names")
     assert "does not show the usual result" in conducted(visitor, state)["status"]
 
 
@@ -44,7 +44,7 @@ def test_a_result_is_shown_only_beside_the_text_that_it_is_on(visitor, monkeypat
     conducted(visitor, state)
     visitor.language = "zh"
     assert "twins" in dict(ExperimentsTab().render(page, state))
-    state.text = texts.add_pasted(visitor, PROSE[:2000])
+    state.corpus = texts.add_pasted(visitor, PROSE[:2000])
     assert "twins" not in dict(ExperimentsTab().render(page, state))
     with refused("short_for_experiments"):
         conducted(visitor, state)
@@ -60,11 +60,11 @@ def test_a_new_trial_replaces_the_last_but_not_what_was_kept(visitor, monkeypatc
     assert not any(entry.own for entry in library.entries(visitor))
     (kept,) = {trials.keep(visitor, first, "no_residuals") for _ in range(2)}
 
-    state.text = texts.add_pasted(visitor, PROSE[:2000])
+    state.corpus = texts.add_pasted(visitor, PROSE[:2000])
     with refused("short_for_experiments"):
         conducted(visitor, state)
     assert trials.latest(visitor, "residuals") == first
-    state.text = None
+    state.corpus = None
     conducted(visitor, state)
     assert (trials.latest(visitor, "residuals").seed, first.folder.exists()) == (2, shared)
     assert library.open_model(visitor, library.find(visitor, kept)).config.without == "residuals"

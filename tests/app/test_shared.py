@@ -60,7 +60,7 @@ def test_every_action_checks_who_is_asking(address, alice):
     """The thief has all of Alice's ids, and lacks only her identity."""
     ids, refused = alice.chosen, set()
     state = {"deleting": ids["model"], "removing": ids["text"], "compared": [ids["model"]], "comparing": True}
-    state["text"] = ids["text"]  # of an experiment
+    state["corpus"] = ids["text"]  # of an experiment
     for tab in TABS:
         form = Form(tab.name)
         with gr.Blocks():

@@ -22,6 +22,7 @@ class AttentionTab(ModelTab[State]):
 
     name = "attention"
     state_type = State
+    settable = ("view", "moment", "untrained_over", "focus", "query")
     linked = "text"
 
     def build(self, form: Form, lab: Lab) -> None:

@@ -33,7 +33,7 @@ class State(TabState):
     """A result is shown only where it was asked for, so a rehearsal does not give the answer away."""
 
     experiment: str = "mask"
-    text: str | None = None
+    corpus: str | None = None  # the id of a text
     guesses: dict[str, str] = field(default_factory=dict)  # by experiment
     asked: dict[str, str] = field(default_factory=dict)  # and on which text
     request: str | None = None  # to the two models of the experiment on chat
@@ -44,12 +44,13 @@ class ExperimentsTab(Tab[State]):
 
     name = "experiments"
     state_type = State
+    settable = ("experiment", "corpus")
 
     def build(self, form: Form, lab: Lab) -> None:
         with gr.Row(elem_classes="workbench"):
             with gr.Column(elem_classes="controls"):
                 form.radio("experiment", "experiments.choose", "experiment", list(EXPERIMENTS))
-                form.menu("text", "train.text")
+                form.menu("corpus", "train.text")
             with gr.Column(elem_classes="results"):
                 form.panel("refusal")
                 form.panel("question")
@@ -116,7 +117,7 @@ class ExperimentsTab(Tab[State]):
         yield "guess", _guesses(page, name, state.guesses.get(name), is_open=not (training or answered))
         if not page.following:
             offered = _texts(page, name)
-            yield "text", menu_of(page, offered, _text(page, state)) | {"interactive": len(offered) > 1}
+            yield "corpus", menu_of(page, offered, _text(page, state)) | {"interactive": len(offered) > 1}
         yield "request", {"visible": False}
 
         if trial and answered:
@@ -154,7 +155,7 @@ def _text(page: Page, state: State) -> str:
     """The one chosen here, or asked about before, or the visitor's own, or else one in their language."""
     name = _name(state)
     own, offered = page.chosen.text if _is_own_and_fit(page) else None, _texts(page, name)
-    wishes = [state.text, state.asked.get(name), own, *USUAL_TEXTS[page.visitor.language], *offered]
+    wishes = [state.corpus, state.asked.get(name), own, *USUAL_TEXTS[page.visitor.language], *offered]
     return next(text for text in wishes if text in offered and text)
 
 

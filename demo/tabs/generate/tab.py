@@ -47,6 +47,7 @@ class GenerateTab(ModelTab[State]):
 
     name = "generate"
     state_type = State
+    settable = ("temperature", "top_k", "top_p", "max_new_tokens", "seed", "colour")
     linked = "text"
 
     def build(self, form: Form, lab: Lab) -> None:

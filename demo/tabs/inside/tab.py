@@ -44,6 +44,20 @@ class InsideTab(ModelTab[State]):
 
     name = "inside"
     state_type = State
+    settable = (
+        "view",
+        "stage",
+        "phase",
+        "moment",
+        "layer",
+        "head",
+        "token",
+        "key",
+        "search",
+        "found",
+        "rate",
+        "batch",
+    )
     linked = "text"
     default_model = "builtin/classic"
 

@@ -42,6 +42,7 @@ class ModelsTab(ModelTab[State]):
 
     name = "models"
     state_type = State
+    settable = ("comparing", "compared", "by")
 
     def build(self, form: Form, lab: Lab) -> None:
         with gr.Row(elem_classes="workbench"):

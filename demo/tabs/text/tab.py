@@ -50,6 +50,7 @@ class TextTab(Tab[State]):
 
     name = "text"
     state_type = State
+    settable = ("sentence", "subwords")
 
     def build(self, form: Form, lab: Lab) -> None:
         with gr.Row(elem_classes="workbench"):

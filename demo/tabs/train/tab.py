@@ -47,6 +47,7 @@ class TrainTab(Tab[State]):
 
     name = "train"
     state_type = State
+    settable = ("length", "advanced", "preset", "base", "settings")
 
     def build(self, form: Form, lab: Lab) -> None:
         lengths = [str(seconds) for seconds in LENGTHS if seconds <= lab.limits.seconds]
