@@ -31,7 +31,7 @@ def crowd_chart(runs: Sequence[tuple[str, str, TextInfo, History]], language: st
         hover = {"hovertemplate": plain(name) + "<br>%{x:,}: %{y:.3f}<extra></extra>"}
         traces.append({"type": "scatter", "name": plain(name), "x": steps, "y": values, **look, **hover})
 
-    title = say("chart.accuracy" if by_accuracy else "chart.validation_loss", language)
+    title = say("chart.accuracy" if by_accuracy else "chart.loss", language)
     # The first plunge is left out of the scale, or it would squeeze the differences together.
     scale = {"range": [min(later) - 0.1, min(max(later), 2 * min(later) + 1) + 0.1]} if later else {}
     return figure(
