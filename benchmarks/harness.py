@@ -92,10 +92,7 @@ class Client:
         """Yields after each update, for as long as the last reply's view goes on changing."""
         if self.reply["again_in"] is None:
             return
-        joined = self.http.post("/queue/join", json=self._body("follow", tab, None, self.reply["again_in"]))
-        if joined.is_error:
-            raise Refused(joined.text)
-        event_id, so_far = joined.json()["event_id"], None
+        event_id, so_far = self.join_stream(tab), None
         with self.http.stream("GET", "/queue/data", params={"session_hash": self.page}) as response:
             for line in response.iter_lines():
                 message = json.loads(line.removeprefix("data:") or "{}")
@@ -108,6 +105,12 @@ class Client:
                 self._take(tab, so_far)
                 yield
         raise Refused("the stream ended early")
+
+    def join_stream(self, tab: str) -> str:
+        joined = self.http.post("/queue/join", json=self._body("follow", tab, None, self.reply["again_in"]))
+        if joined.is_error:
+            raise Refused(joined.text)
+        return joined.json()["event_id"]
 
     def finish(self, tab: str, action: str | None = None, **fields: Any) -> None:
         """Act, and follow to the end."""

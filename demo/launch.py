@@ -51,6 +51,9 @@ def serve(
         ),
     ] = None,
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="What trains.")] = "auto",
+    precision: Annotated[
+        Literal["float32", "bfloat16", "float16"] | None, Option(help="Default: the fastest here.")
+    ] = None,
 ) -> None:
     """Train a GPT on your own text in the browser, and see how it works inside."""
     host, share = network.choose_host(host, classroom), network.wants_share_link(share)
@@ -81,6 +84,7 @@ def serve(
     from nanogpt.support.device import describe, pick_device, unsupported_gpu, usable_cores
 
     machine = describe(pick_device(device))
+    machine = replace(machine, precision=precision or machine.precision)
     limits = limits_for(shared, machine.device)
     if keep_days or classroom:
         limits = replace(limits, keep_days=keep_days or COURSE_DAYS)
