@@ -130,6 +130,7 @@ class TrainConfig(Settings):
     beta2: float = number(0.95, 0, 0.9999)
     grad_clip: float = number(1.0, 0, 1000)
     head_start: bool = switch(False)
+    speed_tricks: bool = switch(False)  # see runs/tricks.py
     eval_tokens: int = number(FINAL_TOKENS, 1024, 10**12)  # the most that the final loss reads
     seed: int = number(1337, 0, 2**63 - 1)
     precision: str = choice("float32", "float32", "bfloat16", "float16")

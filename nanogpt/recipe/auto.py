@@ -10,6 +10,7 @@ from typing import Any
 
 from nanogpt.config import GPTConfig, part_for
 from nanogpt.recipe.cost import step_seconds
+from nanogpt.recipe.shortlist import scored_tokens
 from nanogpt.recipe.sizes import SIZES, Size, context_for, sizes_for_rules
 from nanogpt.support.device import Machine
 from nanogpt.texts.dataset import TextInfo
@@ -32,14 +33,16 @@ def settings_for(
     if text.has_right_answers and not base:
         # A rule is about places, such as the third digit, and rotary positions know only distances.
         chosen = {"position": "learned"} | chosen
-    size = _size_for(text, machine, chosen)
+    # Pairs and fine-tuning have no short windows and no shortlist, and so gain less.
+    hurried = chosen.get("speed_tricks", True) and machine.device != "cuda" and not (text.pairs or base)
+    size = _size_for(text, machine, chosen, hurried)
     settings = _shape(size, chosen) | chosen
     if base and "block_size" not in chosen:
         settings["block_size"] = base.block_size if machine.device == "cuda" else FINE_TUNING_CONTEXT
     settings["block_size"] = fitted_context(settings["block_size"], text, base)
     model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, settings))
 
-    batch_tokens = _batch_tokens(size, text, machine)
+    batch_tokens = _batch_tokens(size, text, machine, hurried)
     parts = chosen.get("accumulation", 1) * machine.processes
     batch_size = chosen.get("batch_size", parts * max(1, round(batch_tokens / model.block_size / parts)))
     steps_a_pass = (text.pairs.train if text.pairs else text.train_tokens / model.block_size) / batch_size
@@ -49,7 +52,8 @@ def settings_for(
     most_steps = chosen.get("steps") or (
         math.inf if text.has_right_answers else max(20, int(passes * steps_a_pass))
     )
-    by_clock = chosen.get("seconds", math.inf) / step_seconds(model, batch_size * model.block_size, machine)
+    step = step_seconds(model, batch_size * model.block_size, machine, hurried)
+    by_clock = chosen.get("seconds", math.inf) / step
     steps = max(1, min(most_steps, by_clock)) if "seconds" in chosen else most_steps
 
     optimizer = chosen.get("optimizer", "adamw" if base and model.large else "muon")
@@ -65,6 +69,7 @@ def settings_for(
         "batch_size": batch_size,
         "optimizer": optimizer,
         "head_start": True,
+        "speed_tricks": True,
         "learning_rate": rate,
         "weight_decay": float(f"{decay:.2g}"),
         "schedule": "linear",
@@ -98,15 +103,15 @@ def _for_rules(steps: float, passes: float) -> dict[str, Any]:
     }
 
 
-def _size_for(text: TextInfo, machine: Machine, chosen: dict[str, Any]) -> Size:
+def _size_for(text: TextInfo, machine: Machine, chosen: dict[str, Any], hurried: bool) -> Size:
     def affordable(size: Size) -> bool:
         if text.train_tokens < size.least_text:
             return False
         if "steps" in chosen:
             return chosen["steps"] >= size.least_steps
         model = GPTConfig(vocab_size=text.vocab_size, **part_for(GPTConfig, _shape(size, {})))
-        tokens = _batch_tokens(size, text, machine)
-        steps = chosen["seconds"] / step_seconds(model, tokens, machine)
+        tokens = _batch_tokens(size, text, machine, hurried)
+        steps = chosen["seconds"] / step_seconds(model, tokens, machine, hurried)
         # A large vocabulary makes every step slow, and then more steps beat a larger model.
         patience = 1.5 if text.vocab_size > LARGE_VOCABULARY else 1
         return steps * math.sqrt(tokens / size.batch_tokens) >= patience * size.least_steps
@@ -128,15 +133,14 @@ def _shape(size: Size, chosen: dict[str, Any]) -> dict[str, Any]:
     return shape | {"architecture": "modern", "n_head": heads, "n_embd": width}
 
 
-def _batch_tokens(size: Size, text: TextInfo, machine: Machine) -> float:
+def _batch_tokens(size: Size, text: TextInfo, machine: Machine, hurried: bool) -> float:
     tokens: float = size.batch_tokens
     if machine.device == "cuda":
         tokens = max(tokens, min(GPU_BATCH_TOKENS, text.train_tokens / 60))
     # The logits are batch x vocabulary numbers. A CPU slows down once they overflow its cache.
-    most_logits = 2**28 if machine.device == "cuda" else max(3.3e6, 256 * text.vocab_size)
-    return min(
-        tokens, most_logits / text.vocab_size, text.train_tokens / (2 if text.has_right_answers else 16)
-    )
+    scored = scored_tokens(text.vocab_size) if hurried else text.vocab_size
+    most_logits = 2**28 if machine.device == "cuda" else max(3.3e6, 256 * scored)
+    return min(tokens, most_logits / scored, text.train_tokens / (2 if text.has_right_answers else 16))
 
 
 def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
@@ -149,7 +153,7 @@ def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
 
 def _learning_rate(optimizer: str, model: GPTConfig, steps: float, fine_tuning: bool) -> float:
     # A long run gets further with smaller steps.
-    for_muon = min(0.03 if model.modern else 0.02, 0.03 * (400 / steps) ** 0.35)
+    for_muon = min(0.04 if model.modern else 0.02, 0.03 * (400 / steps) ** 0.35)
     rate = for_muon if optimizer == "muon" else min(5e-3, 0.4 / model.n_embd)
     # Fine-tuning should add to what the model knows, not wash it away.
     return float(f"{rate / 4 if fine_tuning else rate:.2g}")

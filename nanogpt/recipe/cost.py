@@ -10,18 +10,25 @@ from dataclasses import replace
 import torch
 
 from nanogpt.config import GPTConfig, TrainConfig
+from nanogpt.recipe.short_windows import mean_window
+from nanogpt.recipe.shortlist import scored_tokens
 from nanogpt.speed.kernels import prefers_table
 from nanogpt.support.device import Machine
 
+TRICKS_GAIN = 1.5
 
-def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
+
+def step_seconds(model: GPTConfig, tokens: float, machine: Machine, speed_tricks: bool = False) -> float:
+    hurried = speed_tricks and machine.device != "cuda"
+    if hurried:
+        model = replace(model, vocab_size=scored_tokens(model.vocab_size), block_size=mean_window(model))
     width, layers = model.n_embd, model.n_layer
     matrices = layers * (4 + 2 * model.mlp_ratio) * width**2
     products = 6 * tokens * (matrices + model.vocab_size * width) + 12 * matrices * width
     # Norms, activations and softmaxes: numbers that pass through memory, with little done to each.
     numbers = tokens * (layers * (12 * width + model.block_size * 2 * model.n_head) + 3 * model.vocab_size)
     if machine.device != "cuda":  # MPS is planned as the CPU beside it, which it replaces only to gain
-        cores = machine.threads**0.7
+        cores = machine.threads**0.7 * (TRICKS_GAIN if hurried else 1)
         speed = 3 if machine.precision == "bfloat16" else 1
         return 0.001 * (1 + layers) + (products / (80e9 * speed) + numbers / 0.35e9) / cores
     # A GPU works while Python prepares the next call, so the slower of the two sets the pace.
@@ -29,7 +36,7 @@ def step_seconds(model: GPTConfig, tokens: float, machine: Machine) -> float:
 
 
 def expected_steps(model: GPTConfig, training: TrainConfig, machine: Machine) -> int:
-    seconds = step_seconds(model, training.batch_size * model.block_size, machine)
+    seconds = step_seconds(model, training.batch_size * model.block_size, machine, training.speed_tricks)
     by_clock = training.seconds / seconds if training.seconds else math.inf
     return max(1, int(min(training.steps or math.inf, by_clock)))
 

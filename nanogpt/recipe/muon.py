@@ -44,23 +44,26 @@ class Muon(torch.optim.Optimizer):
         super().__init__(groups, {"lr": lr, "weight_decay": decay, "momentum": 0.9})
         self.dtype = dtype
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            matrices, lr, beta = group["params"], group["lr"], group["momentum"]
-            # A student's own part may leave a matrix unused.
-            gradients = torch.stack(
-                [torch.zeros_like(each) if each.grad is None else each.grad for each in matrices]
-            )
-            state = self.state[matrices[0]]  # one stacked momentum for the group
-            if not state:
-                state["momentum"] = torch.zeros_like(gradients)
-            state["momentum"].lerp_(gradients, 1 - beta)
-            ahead = gradients.lerp_(state["momentum"], beta)  # Nesterov's look ahead
-            updates = orthogonalize(ahead.to(self.dtype)).float().contiguous()
-            _, rows, columns = updates.shape
-            torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
-            torch._foreach_add_(matrices, updates.unbind(), alpha=-lr * math.sqrt(max(1, rows / columns)))
+            self.update(group)
+
+    @torch.no_grad()
+    def update(self, group: dict[str, Any]) -> None:
+        matrices, lr, beta = group["params"], group["lr"], group["momentum"]
+        # A student's own part may leave a matrix unused.
+        gradients = torch.stack(
+            [torch.zeros_like(each) if each.grad is None else each.grad for each in matrices]
+        )
+        state = self.state[matrices[0]]  # one stacked momentum for the group
+        if not state:
+            state["momentum"] = torch.zeros_like(gradients)
+        state["momentum"].lerp_(gradients, 1 - beta)
+        ahead = gradients.lerp_(state["momentum"], beta)  # Nesterov's look ahead
+        updates = orthogonalize(ahead.to(self.dtype)).float().contiguous()
+        _, rows, columns = updates.shape
+        torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
+        torch._foreach_add_(matrices, updates.unbind(), alpha=-lr * math.sqrt(max(1, rows / columns)))
 
 
 def muon_and_adamw(model: GPT, config: TrainConfig) -> list[torch.optim.Optimizer]:

@@ -15,7 +15,7 @@ from nanogpt.texts.notes import REPEATED
 from nanogpt.texts.requests import BASES
 
 # By steps and on one thread, so that a lesson comes out the same under any load.
-STEADY = {"threads": 1, "precision": "float32"}
+STEADY = {"threads": 1, "precision": "float32", "speed_tricks": False}
 SHAPE = {"n_layer": 2, "n_embd": 48, "block_size": 64, "batch_size": 8}
 FEWEST_CHARACTERS = 30_000
 CLEAR = 0.1  # a smaller difference in loss could be down to the seed

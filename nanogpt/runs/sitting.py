@@ -111,7 +111,7 @@ class Sitting:
         config, pacer, monitor, log = self.state.config, self.pacer, self.monitor, self.run.log
         # The thread count changes the last bits of a sum, so only a run by the clock may vary it.
         cores = CoreWatcher(config.threads) if config.seconds else None
-        use_threads(config.threads)
+        self.state.use_threads(config.threads)
         if self.state.step == 0:
             yield from map(log, monitor.start())
 
@@ -123,8 +123,9 @@ class Sitting:
             if self.ranks_stopped:
                 return "stopped"
             if cores:
-                use_threads(cores.free_threads())
+                self.state.use_threads(cores.free_threads())
 
+            self.state.wrapped_model.fraction = pacer.fraction()
             step = next(loop)
             progress = pacer.progress_after(replace(step, loss=self.ranks.mean(step.loss)))
             if progress is None:
@@ -146,6 +147,7 @@ class Sitting:
     def _end(self, reason: Reason) -> list[Event]:
         """The closing events. All are logged before any is yielded, so leaving early loses none."""
         self.ended = True
+        use_threads(self.state.config.threads)
         if not self.ranks_stopped:
             self.ranks.agree(0.0, stop=True)
         if not all(weight.isfinite().all() for weight in self.state.model.parameters()):

@@ -15,8 +15,9 @@ from nanogpt.recipe.muon import muon_and_adamw
 from nanogpt.recipe.presets import require_even_batch
 from nanogpt.runs.folder import Run
 from nanogpt.runs.ranks import Ranks
+from nanogpt.runs.tricks import HurriedModel, HurriedOptimizer
 from nanogpt.runs.wrappers import LossScaler, WrappedModel, WrappedOptimizer, seeded
-from nanogpt.speed.cpu import keep_freed_memory
+from nanogpt.speed.cpu import keep_freed_memory, use_threads
 from nanogpt.storage.model_file import model_from, read_tensors, weights_of, write_tensors
 from nanogpt.support.device import describe
 from nanogpt.support.files import blamed_on
@@ -55,12 +56,27 @@ class TrainingState:
         self.scaler = (
             LossScaler(self.model, notes.get("scaler", {})) if config.precision == "float16" else None
         )
-        self.wrapped_model = WrappedModel(self.model, config, ranks, step, self.scaler)
-        self.optimizer = WrappedOptimizer(optimizers, step, self.scaler)
+        self.wrapped_model: WrappedModel
+        self.optimizer: WrappedOptimizer
+        is_plain = not (self.model_class or config.compile or self.scaler) and ranks.world_size == 1
+        if config.speed_tricks and device.type == "cpu" and is_plain:
+            self.wrapped_model = HurriedModel(self.model, run, step)
+            self.optimizer = HurriedOptimizer(optimizers, step, None)
+        else:
+            self.wrapped_model = WrappedModel(self.model, config, ranks, step, self.scaler)
+            self.optimizer = WrappedOptimizer(optimizers, step, self.scaler)
 
     @property
     def step(self) -> int:
         return self.optimizer.steps_taken
+
+    def use_threads(self, count: int) -> None:
+        model, optimizer, in_halves = self.wrapped_model, self.optimizer, False
+        if isinstance(model, HurriedModel) and isinstance(optimizer, HurriedOptimizer):
+            # Two threads would draw dropout's random numbers in no fixed order.
+            in_halves = count % 2 == 0 and self.config.batch_size > 1 and not model.config.dropout
+            model.in_halves = optimizer.in_halves = in_halves
+        use_threads(count // 2 if in_halves else count)
 
     def loop(self, pace: Pace) -> Iterator[Step]:
         data, model = self.run.dataset(), cast(GPT, self.wrapped_model)

@@ -1,7 +1,7 @@
 """What a real run puts around the model and the optimiser, so that the loop need not know of it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class WrappedModel(nn.Module):
         self.gpt, self.config, self.device = gpt, gpt.config, gpt.device
         self.training_config, self.ranks, self.scaler = config, ranks, scaler
         self.calls = step * config.accumulation
+        self.fraction = 0.0  # of the run that is done
         self.dtype = getattr(torch, config.precision)
         self.ddp = DistributedDataParallel(gpt, broadcast_buffers=False) if ranks.world_size > 1 else None
         self.run_forward: Any = self.ddp or gpt
@@ -37,18 +38,22 @@ class WrappedModel(nn.Module):
             return self.gpt(x, y)
         self.calls += 1
         with ExitStack() as stack:
-            if self.config.dropout:
-                stack.enter_context(
-                    seeded(self.training_config.seed, self.calls, self.ranks.rank, self.device)
-                )
+            stack.enter_context(self._repeatable_dropout())
+            stack.enter_context(self._mixed_precision())
             if self.ddp and self.calls % self.training_config.accumulation:
                 stack.enter_context(self.ddp.no_sync())  # ranks average their gradients with the last part
-            if self.dtype != torch.float32:
-                stack.enter_context(torch.autocast(self.device.type, self.dtype))
             logits, loss = self.run_forward(self.ranks.share_of(x), self.ranks.share_of(y))
         if self.scaler:
             self.scaler.scale_gradients_of(loss)
         return logits, loss
+
+    def _repeatable_dropout(self) -> AbstractContextManager[Any]:
+        moment = self.training_config.seed, self.calls, self.ranks.rank
+        return seeded(*moment, self.device) if self.config.dropout else nullcontext()
+
+    def _mixed_precision(self) -> AbstractContextManager[Any]:
+        is_mixed = self.training and self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype) if is_mixed else nullcontext()
 
 
 class WrappedOptimizer(torch.optim.Optimizer):
@@ -63,10 +68,13 @@ class WrappedOptimizer(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         self.half_updated = True
         if self.scaler is None or self.scaler.gradients_are_finite():
-            for part in self.parts:
-                part.step()
+            self._update()
         self.steps_taken += 1
         self.half_updated = False
+
+    def _update(self) -> None:
+        for part in self.parts:
+            part.step()
 
 
 class LossScaler:

@@ -15,6 +15,7 @@ from nanogpt.recipe.presets import make_plan
 from nanogpt.runs import monitor, pacing
 from nanogpt.runs.events import Evaluated, Progress, Sampled, Started
 from nanogpt.runs.folder import Run
+from nanogpt.runs.tricks import HurriedOptimizer
 from nanogpt.runs.verdicts import verdict
 from nanogpt.runs.wrappers import LossScaler, WrappedOptimizer
 from nanogpt.speed.cpu import CoreWatcher
@@ -167,9 +168,11 @@ def test_a_run_by_the_clock_leaves_a_busy_core_alone(tmp_path, prose, monkeypatc
     monkeypatch.setattr(CoreWatcher, "INTERVAL", 0)
     monkeypatch.setattr("psutil.cpu_times", lambda percpu: [])  # no core has been idle
     monkeypatch.setattr("time.process_time", lambda: 0.0)
-    monkeypatch.setattr("nanogpt.runs.sitting.use_threads", threads.append)
+    monkeypatch.setattr(
+        "nanogpt.runs.state.TrainingState.use_threads", lambda _, count: threads.append(count)
+    )
     finish(prose, tmp_path / "run", seconds=0.5, threads=2, **SMALL)
-    assert (threads[0], threads[-2]) == (2, 1)
+    assert (threads[0], threads[-1]) == (2, 1)
 
 
 @pytest.mark.parametrize("architecture", ["classic", "modern"])
@@ -202,14 +205,14 @@ def test_a_huge_learning_rate_stops_the_run(tmp_path, prose):
 
 
 def test_a_nan_keeps_the_last_good_model(tmp_path, prose, monkeypatch):
-    step = WrappedOptimizer.step
+    step = HurriedOptimizer.step
 
     def poisoned(self):
         step(self)
         if self.steps_taken == 5:
             self.param_groups[0]["params"][0].data.fill_(math.nan)
 
-    monkeypatch.setattr(WrappedOptimizer, "step", poisoned)
+    monkeypatch.setattr(HurriedOptimizer, "step", poisoned)
     ending = finish(prose, tmp_path / "run", steps=10, **SMALL)
     assert (ending.reason, ending.best_step) == ("diverged", 4)
     assert math.isfinite(nanogpt.load(tmp_path / "run").evaluate(prose).loss)

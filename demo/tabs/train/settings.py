@@ -13,7 +13,15 @@ from nanogpt.config import RUN_SETTINGS, TokenizerConfig
 
 ELSEWHERE = ("steps", "seconds", "shuffle")  # these have controls of their own
 # No lesson needs these.
-FLAGS_ONLY = ("accumulation", "precision", "threads", "compile", "beta2", "eval_tokens")
+FLAGS_ONLY = (
+    "accumulation",
+    "precision",
+    "threads",
+    "compile",
+    "beta2",
+    "eval_tokens",
+    "speed_tricks",
+)
 SETTINGS = {name: setting for name, setting in RUN_SETTINGS.items() if name not in ELSEWHERE + FLAGS_ONLY}
 SWITCH = {"on": True, "off": False}
 PRESETS_OWN = "preset"
