@@ -46,7 +46,9 @@ def worked_out():
 
 @pytest.mark.parametrize("name", ["homework.md", "homework.zh.md"])
 def test_the_figures_in_the_answers(name):
-    answers = re.split(r"(?m)^\d+\. ", (ROOT / "docs" / name).read_text("utf-8").partition("<details>")[2])[1:]
+    answers = re.split(r"(?m)^\d+\. ", (ROOT / "docs" / name).read_text("utf-8").partition("<details>")[2])[
+        1:
+    ]
     for answer, figures in zip(answers[:8], worked_out(), strict=True):
         assert all(figure in answer for figure in figures), figures
 

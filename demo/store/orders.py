@@ -1,5 +1,6 @@
 """From what a visitor asked for to runs in the queue, within the limits."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from nanogpt.texts.text import Text
 from nanogpt.tokenizer import Tokenizer
 
 TRIED_CHARACTERS = 2_000_000  # a text up to this long is tokenized for the plan, which takes a second at most
+LONGER = (4, 2)  # times as long, whichever is the first within the limits
 EVALUATION_SECONDS = 2.0  # in shared mode, for the final loss of a model
 
 _tried = Memo(16)
@@ -37,6 +39,7 @@ class Order:
     name: str | None = None
     characters: int | None = None  # train on only this much of the text
     folder: Path | None = None  # if it is not to be among the visitor's models
+    data_of: Run | None = None  # whose copy of the text is used, since the text may have been removed
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Plan:
 
 def preview(visitor: Visitor, order: Order) -> Plan:
     """Stores nothing, and refuses what is over a limit."""
-    settings, dataset = _settings(visitor, order), texts.open_dataset(visitor, order.text_id)
+    settings, dataset = _settings(visitor, order), _dataset(visitor, order)
     base = library.open_model(visitor, library.find(visitor, order.base_id)) if order.base_id else None
     wanted = {
         name: value for name, value in (split_of(order.preset) | settings).items() if name in DATA_SETTINGS
@@ -89,9 +92,33 @@ def resume(visitor: Visitor, run: Run) -> None:
     visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds), visitor.is_teacher)
 
 
+def longer(visitor: Visitor, run: Run) -> Order:
+    """The same order with more time, in which `auto` may choose a larger model.
+
+    Where the limits allow no more, or the run was not from scratch, its model is trained further instead.
+    """
+    record = run.record
+    unit, length = (
+        ("seconds", record.training.seconds) if record.training.seconds else ("steps", record.training.steps)
+    )
+    assert length
+    if record.chosen is not None and not record.init_from:
+        own = {name: value for name, value in record.chosen.items() if name != "eval_tokens"}
+        for times in LONGER:
+            order = Order("", record.preset, settings=own | {unit: times * length}, data_of=run)
+            with suppress(UserError):
+                preview(visitor, order)
+                return order
+    return Order("", base_id=library.id_of(run), settings={unit: length}, data_of=run)
+
+
+def _dataset(visitor: Visitor, order: Order) -> Dataset:
+    return order.data_of.dataset() if order.data_of else texts.open_dataset(visitor, order.text_id)
+
+
 def _seconds(model: GPTConfig, training: TrainConfig, machine: Machine) -> float:
     machine = replace(machine, threads=training.threads, precision=training.precision)
-    step = step_seconds(model, training.batch_size * model.block_size, machine)
+    step = step_seconds(model, training.batch_size * model.block_size, machine, training.speed_tricks)
     return training.seconds or step * (training.steps or 0)
 
 
@@ -118,7 +145,7 @@ def _text_for(
 
 
 def _create(visitor: Visitor, order: Order, plan: Plan) -> Run:
-    dataset = texts.open_dataset(visitor, order.text_id)
+    dataset = _dataset(visitor, order)
     base = library.find(visitor, order.base_id) if order.base_id else None
     stem = texts.shown_name(visitor, dataset.info.name).removesuffix(".txt")[:60]
     lab, settings = visitor.lab, _settings(visitor, order)

@@ -1,7 +1,7 @@
 """Making a run folder, or checking one for resuming. Whatever can be refused is refused here."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,8 @@ def create_run(
 ) -> Run:
     """A run at step 0, which holds all that it needs to be trained by any process."""
     preset = preset or "auto"
-    settings = split_of(preset) | chosen_settings(settings)
+    chosen = chosen_settings(settings)
+    settings = split_of(preset) | chosen
     require_class(model_class)
     if is_foreign(model_class):
         settings = FOR_FOREIGN_MODELS | settings
@@ -82,9 +83,8 @@ def create_run(
             write_tensors(draft.state_file, weights, {})
         origin = None if init_from is None else typed(Path(init_from).name)
         title, own_class = typed(name or run.folder.resolve().name), tried_out(model, model_class)
-        draft.write_record(
-            RunRecord(title, time.time(), preset, origin, info, model, training, model_class=own_class)
-        )
+        record = RunRecord(title, time.time(), preset, origin, info, model, training)
+        draft.write_record(replace(record, model_class=own_class, chosen=chosen))
     return run
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -37,6 +37,7 @@ class RunRecord:
     training: TrainConfig
     version: int = FORMAT_VERSION
     model_class: str = ""  # the user's own, without which the model cannot be built
+    chosen: dict[str, Any] | None = None  # the settings that were given, as against the preset's
 
     @property
     def title(self) -> str:

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from benchmarks.harness import ROOT
+from demo.jobs.process import work
 from demo.jobs.queue import Jobs
 from demo.server import loaded, network, upkeep
 from demo.server.limits import limits_for
@@ -222,3 +223,18 @@ def test_a_shared_page_never_opens_what_torch_saved(visitor, tmp_path, monkeypat
     with refused("pickled_model") as caught:
         transfers.add_upload(visitor, tmp_path / "model.safetensors")
     assert "python -m nanogpt import" in visitor.explain(caught.value)
+
+
+@pytest.mark.parametrize(("seconds", "longer", "goes_on"), [(10, 40, False), (25, 50, False), (60, 60, True)])
+def test_training_longer_keeps_the_order_and_the_limits(visitor, seconds, longer, goes_on):
+    text = texts.add_pasted(visitor, PROSE)
+    (run,) = orders.place(
+        visitor, Order(text, settings={"seconds": seconds, "n_layer": 3, "tokenizer": "bpe"})
+    )
+    work(str(run.folder), 0, "cpu")
+    visitor.lab.jobs.cancel(visitor.folder)
+    texts.remove(visitor, text)
+    (new,) = orders.place(visitor, orders.longer(visitor, run))
+    record = new.record
+    assert (record.training.seconds, record.model.n_layer, bool(record.init_from)) == (longer, 3, goes_on)
+    assert record.text == run.record.text

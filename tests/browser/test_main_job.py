@@ -184,3 +184,14 @@ def test_a_student_joins_on_a_phone(browser, tmp_path):
         expect(page.get_by_label("1 minute")).to_be_checked()
         context.close()
     assert not failures
+
+
+def test_train_longer_is_one_click_and_gives_a_better_model(page, runs):
+    open_tab(page, "train")
+    page.get_by_label("By steps").check()
+    type_in(page, "train-steps", "60")
+    press(page, "Start training")
+    page.get_by_role("button", name="Train longer").dblclick()
+    expect(page.locator("#train-status")).to_contain_text("Finished: 240 steps", timeout=60_000)
+    first, second = sorted(map(Run, runs.glob("[!.]*")), key=lambda run: run.record.created)
+    assert second.history().ending.val_loss < first.history().ending.val_loss - 0.1

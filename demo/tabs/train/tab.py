@@ -27,6 +27,7 @@ from nanogpt.views.markup import tag
 
 LENGTHS = (10, 60, 300)  # seconds
 FROM_SCRATCH = "scratch"
+WANT_MORE_TIME = ("improving", "partly_right", "mostly_wrong")  # verdicts
 
 
 @dataclass
@@ -74,16 +75,16 @@ class TrainTab(Tab[State]):
                         form.chart("chart")
                     with gr.Column(min_width=300, elem_classes="if-filled"):
                         form.chart("accuracy")
-                form.panel("samples")
+                form.panel("samples", self.train_longer)
                 form.theory()
                 form.button(self.go_on, "next.generate", elem_classes="onward")
 
     def start(self, page: Page, state: State) -> None:
-        if page.visitor.lab.jobs.job_of(page.visitor.folder):  # a second click; the render shows what runs
-            return
-        (run,) = orders.place(page.visitor, _order(page, state))
-        page.choose(run=library.id_of(run), model=library.id_of(run))
-        page.reveal = "status"
+        _place(page, _order(page, state))
+
+    def train_longer(self, page: Page, state: State) -> None:
+        if (shown := _shown_run(page)) and _can_go_further(page, shown):
+            _place(page, orders.longer(page.visitor, shown.run))
 
     def stop(self, page: Page, state: State) -> None:
         jobs, shown = page.visitor.lab.jobs, _shown_run(page)
@@ -167,6 +168,20 @@ class TrainTab(Tab[State]):
             yield from settings.render(page, state.settings, plan)
 
 
+def _place(page: Page, order: Order) -> None:
+    if page.visitor.lab.jobs.job_of(page.visitor.folder):  # a second click; the render shows what runs
+        return
+    (run,) = orders.place(page.visitor, order)
+    page.choose(run=library.id_of(run), model=library.id_of(run))
+    page.reveal = "status"
+
+
+def _can_go_further(page: Page, shown: RunStatus) -> bool:
+    record = shown.run.record
+    is_over = shown.history.finished and _is_own(page) and not record.model_class
+    return is_over and verdict(record, shown.history) in WANT_MORE_TIME
+
+
 def _shown_entry(page: Page) -> Entry | None:
     with suppress(UserError):
         return library.find(page.visitor, page.chosen.run)
@@ -229,7 +244,9 @@ def _samples(page: Page, shown: RunStatus) -> Markup:
     sentence = markup.hint(page.say(how_to_read))
     if judged:
         figures = vars(history.ending) if history.ending else {}
-        sentence = tag("p", "verdict", page.say(f"verdict.{judged}", **figures))
+        longer = tag("button", "longer", page.say("train.longer"), data_pick="")
+        words = page.say(f"verdict.{judged}", **figures)
+        sentence = tag("p", "verdict", words, longer if _can_go_further(page, shown) else None)
     kept_step = history.ending.best_step if isinstance(history.ending, Finished) else None
     # The first, the latest and one between, so that the improvement can be seen at a glance.
     count = len(history.samples)
