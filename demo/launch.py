@@ -1,5 +1,6 @@
 """Starting the app: its command line, its workers and its server."""
 
+import gc
 import os
 import signal
 import threading
@@ -69,6 +70,7 @@ def serve(
     # The first worker warms up while this process does its own slow imports.
     workers: list[Worker] = [ZeroGpuWorker(device) if on_zero_gpu() else ProcessWorker(device, shared)]
 
+    gc.disable()  # a fifth of the time to start would go on searching the libraries for garbage
     import segno
     from starlette.middleware import Middleware
 
@@ -79,6 +81,8 @@ def serve(
     from demo.server.private import OwnerOnly
     from demo.server.upkeep import keep_up
     from demo.server.uploads import UploadGuard
+    from demo.server.visitors import Visitor
+    from demo.store import texts
     from demo.store.entries import public_entry, source_named
     from nanogpt.storage import hub
     from nanogpt.support.device import describe, pick_device, unsupported_gpu, usable_cores
@@ -123,6 +127,8 @@ def serve(
         )
     except OSError as error:
         raise UserError("cannot_listen", host=host, port=port or 7860) from error
+    gc.freeze()
+    gc.enable()
     print(say("launch.open", address=blocks.share_url or blocks.local_url), flush=True)
     if classroom:
         lab.address = f"http://{network.address_for_class(host)}:{blocks.server_port}"
@@ -132,6 +138,8 @@ def serve(
         address = (blocks.share_url or blocks.local_url or "").rstrip("/")
         print(say("launch.teacher", address=f"{address}/#teacher={lab.classroom.key}"), flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(UserError):  # while the browser loads the page; which reports it, if this fails
+        texts.open_dataset(Visitor(lab, "0" * 32, None), texts.DEFAULT)
     blocks.block_thread()
 
 

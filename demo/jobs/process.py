@@ -3,6 +3,7 @@
 It stays alive between calls because importing torch takes longer than a short run does.
 """
 
+import gc
 import importlib
 import os
 import pickle
@@ -70,7 +71,10 @@ def main() -> None:
             psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing that a library prints is taken for an answer
+    gc.disable()  # while the libraries load
     warm_up(sys.argv[1])  # before the listener: on Windows, a thread reading stdin stalls loading a library
+    gc.freeze()
+    gc.enable()
     calls: queue.Queue[bytes] = queue.Queue()
 
     def listen() -> None:
