@@ -14,6 +14,7 @@ from demo.server.lab import Lab
 
 DAY = 24 * 3600
 IDLE_SECONDS = 120  # after which a model leaves memory
+M_ARENA_MAX = -8  # as in malloc.h
 PROMISE = ".kept-until"  # an empty file, dated to the time that its visitor was last promised
 
 
@@ -24,6 +25,7 @@ def keep_up(lab: Lab) -> None:
             free_memory(lab)
             time.sleep(60)
 
+    _call_glibc("mallopt", M_ARENA_MAX, 1)  # one heap: those of other threads cannot be trimmed
     threading.Thread(target=forever, daemon=True).start()
 
 
@@ -57,9 +59,12 @@ def free_memory(lab: Lab) -> None:
     if lab.chores:
         lab.chores.rest()
     gc.collect()
-    # glibc keeps what a burst has freed, in a heap for each thread, unless it is asked to hand it back.
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_glibc("malloc_trim", 0)  # which otherwise keeps what a burst has freed
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
 
 
 def megabytes(folder: Path) -> float:
