@@ -66,25 +66,25 @@ def responsiveness() -> None:
         row("Start training to the first point", f"{first_point:.0f} ms")
 
 
-def against_the_command_line(text: Path, threads: int, repeats: int) -> None:
-    shares = [_steps_watched(text, threads) / _steps_alone(text, threads) for _ in range(repeats)]
+def against_the_command_line(text: Path, repeats: int) -> None:
+    shares = [_steps_watched(text) / _steps_alone(text) for _ in range(repeats)]
     row(
-        f"Through the page against the command line, {threads} thread(s)",
+        "Through the page against the command line",
         f"{median(shares):.0%} of the steps",
         f"from {min(shares):.0%} to {max(shares):.0%}",
     )
 
 
-def _steps_alone(text: Path, threads: int) -> int:
+def _steps_alone(text: Path) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--seconds", RUN_SECONDS, "--threads", threads, "--out", folder, "--json"]
+        flags = ["--seconds", RUN_SECONDS, "--precision", "float32", "--out", folder, "--json"]
         return last_json(command("train", text, *flags)[2])["steps"]
 
 
-def _steps_watched(text: Path, threads: int) -> int:
+def _steps_watched(text: Path) -> int:
     with (
         tempfile.TemporaryDirectory() as folder,
-        running_app(Path(folder, "runs"), OMP_NUM_THREADS=str(threads)) as (address, _),
+        running_app(Path(folder, "runs"), "--precision", "float32") as (address, _),
         chromium() as browser,
     ):
         page = open_page(browser, address)

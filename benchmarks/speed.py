@@ -1,4 +1,4 @@
-"""The tables of docs/performance.md: `python -m benchmarks.speed tinyshakespeare.txt tang.txt`.
+"""The tables of docs/performance.md: `python -m benchmarks.speed tinyshakespeare.txt tang.txt NOVEL.txt`.
 
 Run it with nothing else running. With three seeds throughout, it takes about an hour on two cores.
 """
@@ -17,7 +17,8 @@ from unittest.mock import patch
 
 import torch
 
-from benchmarks import page
+from benchmarks import page, starting
+from benchmarks.beyond import gpu
 from benchmarks.browser import chromium
 from benchmarks.measure import (
     A100_LOSS,
@@ -36,7 +37,7 @@ from nanogpt import GPT, GPTConfig, load
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.figures.style import axis, figure
 from nanogpt.storage.model_file import write_checkpoint
-from nanogpt.support.device import usable_cores
+from nanogpt.support.device import describe, pick_device
 from nanogpt.tokenizer import CharTokenizer
 from nanogpt.views.files import PLOTLY_JS
 
@@ -50,7 +51,8 @@ REFERENCE_SHAPE = {
     "batch_size": 12,
 }
 ABLATION_STEPS = 300
-PARTS = ("shakespeare", "tang", "generation", "page", "busy", "memory", "ablation")
+HEADLINES = ("shakespeare", "chinese", "generation", "starting", "page", "gpu")
+PARTS = (*HEADLINES, "classic", "busy", "memory", "ablation")
 
 
 def race(name: str, baseline: Result, target: float, ours: Result) -> None:
@@ -65,26 +67,53 @@ def race(name: str, baseline: Result, target: float, ours: Result) -> None:
     row(name, ratio if ours.loss <= target else f"NOT REACHED ({ratio})", figures)
 
 
-def shakespeare(options: argparse.Namespace) -> None:
-    text, seeds, slow = options.shakespeare, options.seeds, options.slow_seeds
-    baseline = trained(text, slow, preset="reference")
-    fast = time_to(baseline.loss, text, baseline.seconds / 24, seeds)
-    race("Time to reference's loss, Shakespeare", baseline, baseline.loss, fast)
-    classic = time_to(baseline.loss, text, baseline.seconds / 4.1, slow, 4, **REFERENCE_SHAPE)
-    race("The same, classic at reference's size", baseline, baseline.loss, classic)
-    long = time_to(A100_LOSS, text, baseline.seconds * options.long_budget, slow, options.long_tries)
-    race(f"Time to {A100_LOSS}", baseline, A100_LOSS, long)
-    if options.plot:
-        plot(
-            {"reference": baseline, "classic, fast recipe": classic, "auto, short": fast, "auto, long": long},
-            options.plot,
+def precisions() -> list[str]:
+    """float32 is the headline. bfloat16 comes second, where the processor has it."""
+    return list(dict.fromkeys(["float32", describe(pick_device("cpu")).precision]))
+
+
+def sooner(name: str, text: Path, times: float, options: argparse.Namespace) -> tuple[Result, Result]:
+    """The baseline and our float32 run. The search starts at the budget that would be `times` sooner."""
+    baseline, found = trained(text, options.slow_seeds, preset="reference"), []
+    for precision in precisions():
+        found.append(
+            time_to(baseline.loss, text, baseline.seconds / times, options.seeds, precision=precision)
         )
+        race(f"Time to reference's loss, {name}, {precision}", baseline, baseline.loss, found[-1])
+    return baseline, found[0]
 
 
-def tang(options: argparse.Namespace) -> None:
-    baseline = trained(options.tang, options.slow_seeds, preset="reference")
-    fast = time_to(baseline.loss, options.tang, baseline.seconds / 16, options.seeds, 3)
-    race("Time to reference's loss, Tang poems", baseline, baseline.loss, fast)
+def shakespeare(options: argparse.Namespace) -> None:
+    text = options.shakespeare
+    baseline, fast = sooner(text.name, text, 31, options)
+    curves, budget = {"reference": baseline, "auto, short": fast}, baseline.seconds * options.long_budget
+    for precision in precisions():
+        long = time_to(A100_LOSS, text, budget, options.slow_seeds, options.long_tries, precision=precision)
+        race(f"Time to {A100_LOSS}, {precision}", baseline, A100_LOSS, long)
+        curves.setdefault("auto, long", long)
+    if options.plot:
+        plot(curves, options.plot)
+
+
+def chinese(options: argparse.Namespace) -> None:
+    sooner(options.tang.name, options.tang, 32, options)
+    sooner(options.novel.name, options.novel, 23, options)
+
+
+def classic(options: argparse.Namespace) -> None:
+    text, seeds = options.shakespeare, options.slow_seeds
+    baseline = trained(text, seeds, preset="reference")
+    ours = time_to(
+        baseline.loss, text, baseline.seconds / 4, seeds, 4, precision="float32", **REFERENCE_SHAPE
+    )
+    race("The same, classic at reference's size", baseline, baseline.loss, ours)
+
+
+def on_a_gpu(options: argparse.Namespace) -> None:
+    if pick_device().type == "cuda":
+        gpu(options.shakespeare)
+    else:
+        row(f"Time to {A100_LOSS} on a GPU", "not run: there is none")
 
 
 @torch.inference_mode()
@@ -118,15 +147,14 @@ def generation(_: argparse.Namespace) -> None:
 
 def through_the_page(options: argparse.Namespace) -> None:
     page.responsiveness()
-    for threads in sorted({1, usable_cores()}):
-        page.against_the_command_line(options.shakespeare, threads, options.seeds)
+    page.against_the_command_line(options.shakespeare, options.seeds)
 
 
 def busy(options: argparse.Namespace) -> None:
-    idle = trained(options.shakespeare, options.seeds, seconds=6)
+    idle = trained(options.shakespeare, options.seeds, seconds=6, precision="float32")
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
         try:
-            crowded = trained(options.shakespeare, options.seeds, seconds=6)
+            crowded = trained(options.shakespeare, options.seeds, seconds=6, precision="float32")
         finally:
             rival.kill()
     row(
@@ -172,6 +200,10 @@ def ablation(options: argparse.Namespace) -> None:
         "learned positions for rotary": ({"position": "learned"}, {}),
         "no query and key bias": ({}, {"nanogpt.model.NEARBY_BIAS": 0}),
         "a 4x MLP for 2x": ({"mlp_ratio": 4}, {}),
+        "no short windows": ({}, {"nanogpt.recipe.short_windows.WHOLE_EVERY": 1}),
+        "no shortlist": ({}, {"nanogpt.recipe.shortlist.FEWEST_TOKENS": 10**9}),
+        "MKL for oneDNN": ({}, {"nanogpt.speed.kernels.ONEDNN_PRODUCTS": 10**18}),
+        "no speed tricks at all": ({"speed_tricks": False, "batch_size": 8}, {}),
         "classic": ({"architecture": "classic"}, {}),
         "classic, no head start": ({"architecture": "classic", "head_start": False}, {}),
     }
@@ -181,7 +213,9 @@ def ablation(options: argparse.Namespace) -> None:
         with ExitStack() as stack:
             for target, replacement in changes.items():
                 stack.enter_context(patch(target, replacement))
-            results[name, text].append(train_once(text, seed=seed, steps=ABLATION_STEPS, **settings))
+            results[name, text].append(
+                train_once(text, seed=seed, steps=ABLATION_STEPS, precision="float32", **settings)
+            )
     for name in variants:
         middles = [middle(results[name, text]) for text in texts]
         row(name, *(f"{result.loss:.3f} | {result.seconds:.1f}" for result in middles))
@@ -215,20 +249,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shakespeare", type=lambda path: Path(path).resolve())
     parser.add_argument("tang", type=lambda path: Path(path).resolve())
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("novel", type=lambda path: Path(path).resolve(), help="a Chinese one")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=HEADLINES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--slow-seeds", type=int, default=3, help="for the rows that take minutes a seed")
     parser.add_argument(
-        "--long-budget", type=float, default=2.0, help=f"the first try at {A100_LOSS}, in reference's times"
+        "--long-budget", type=float, default=1.48, help=f"the first try at {A100_LOSS}, in reference's times"
     )
     parser.add_argument("--long-tries", type=int, default=2)
     parser.add_argument("--plot", type=Path, help="write loss against seconds to this PNG")
     options = parser.parse_args()
     print_machine()
     trained("names", steps=2)  # torch finishes importing itself during the first run
-    parts = dict(
-        zip(PARTS, (shakespeare, tang, generation, through_the_page, busy, memory, ablation), strict=True)
-    )
+    parts = {
+        "shakespeare": shakespeare,
+        "chinese": chinese,
+        "generation": generation,
+        "starting": lambda _: starting.against_one_textbox(repeats=5),
+        "page": through_the_page,
+        "gpu": on_a_gpu,
+        "classic": classic,
+        "busy": busy,
+        "memory": memory,
+        "ablation": ablation,
+    }
     for name in options.only:
         parts[name](options)
 
