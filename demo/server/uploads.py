@@ -23,9 +23,12 @@ class Upload:
 
     size: int
     paths: list[str]
+    largest: int = 0
 
-    def files(self, limits: Limits, limit: str) -> list[Path]:
-        limits.check(limit, self.size / 1e6)
+    def files(self, limits: Limits, each: str, together: str) -> list[Path]:
+        """Within the limits that have these names."""
+        limits.check(each, self.largest / 1e6)
+        limits.check(together, self.size / 1e6)
         files, cache = [Path(path).resolve() for path in self.paths], Path(get_upload_folder()).resolve()
         if not files or not all(file.is_relative_to(cache) and file.is_file() for file in files):
             raise UserError("upload_failed")

@@ -78,15 +78,17 @@ window.lab ??= {};
       if (!files.length) return;
       target.value = ""; // or the same file could not be chosen again
       const size = files.reduce((sum, file) => sum + file.size, 0);
+      const largest = Math.max(...files.map((file) => file.size));
+      const fits = largest <= target.dataset.each && size <= target.dataset.together;
       const paths = [];
       element.classList.add("uploading");
       try {
-        if (size <= target.dataset.limit) for (const file of files) paths.push((await lab.gradio.upload(file)).path);
+        if (fits) for (const file of files) paths.push((await lab.gradio.upload(file)).path);
       } catch {
         paths.length = 0; // the server puts that into words
       }
       element.classList.remove("uploading");
-      pick({ size, paths });
+      pick({ size, largest, paths });
     });
 
   // On a small screen, what a button brings about may be out of sight.

@@ -109,7 +109,7 @@ class ModelsTab(ModelTab[State]):
         """Of several, such as a class's homework, a bad one does not keep out the others."""
         heads = chosen_settings({"n_head": read_number("n_head", state.heads)}).get("n_head")
         errors = []
-        for path in value.files(page.visitor.lab.limits, "models_mb"):
+        for path in value.files(page.visitor.lab.limits, "model_mb", "models_mb"):
             try:
                 page.choose(model=transfers.add_upload(page.visitor, path, page.chosen.text, heads).id)
             except UserError as error:
@@ -128,15 +128,10 @@ class ModelsTab(ModelTab[State]):
         visitor = page.visitor
         listed = [entry for entry in library.entries(visitor) if not entry.needs_download]
         titles = library.titles(visitor, listed)
-        most_mb = visitor.lab.limits.models_mb
+        limits, words = visitor.lab.limits, "models.upload" if visitor.lab.shared else "models.upload_own"
         yield (
             "upload",
-            markup.drop_zone(
-                page.say("models.upload" if visitor.lab.shared else "models.upload_own"),
-                page.say("uploading"),
-                most_mb,
-                several=True,
-            ),
+            markup.drop_zone(page.say(words), page.say("uploading"), limits.model_mb, limits.models_mb),
         )
         rows = [_row(page, entry, titles[entry.id]) for entry in listed]
         nothing_yet = None if listed[0].own else markup.hint(page.say("models.empty"))

@@ -92,7 +92,8 @@ class TextTab(Tab[State]):
                 form.panel("ids")
 
     def upload(self, page: Page, state: State, value: Upload) -> None:
-        page.choose(text=texts.add_files(page.visitor, value.files(page.visitor.lab.limits, "text_mb")))
+        files = value.files(page.visitor.lab.limits, "text_mb", "text_mb")
+        page.choose(text=texts.add_files(page.visitor, files))
 
     def use_pasted(self, page: Page, state: State) -> None:
         page.choose(text=texts.add_pasted(page.visitor, state.paste))
@@ -137,12 +138,8 @@ class TextTab(Tab[State]):
         visitor, text_id = page.visitor, page.chosen.text
         titles = texts.titles(visitor)
         yield "choice", menu_of(page, titles, text_id)
-        yield (
-            "upload",
-            markup.drop_zone(
-                page.say("text.upload"), page.say("uploading"), visitor.lab.limits.text_mb, True
-            ),
-        )
+        most_mb = visitor.lab.limits.text_mb
+        yield "upload", markup.drop_zone(page.say("text.upload"), page.say("uploading"), most_mb, most_mb)
         own = text_id.startswith("own/") and text_id in titles
         yield "ask_to_remove", {"visible": own and state.removing != text_id}
         if own and state.removing == text_id:
