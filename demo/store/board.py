@@ -56,7 +56,7 @@ class Line:
             text.fingerprint[:8],
             text.split,
             "shuffled" if text.shuffled else None,
-            self.record.init_from,
+            self.record.base_id or self.record.init_from,
         ]
         return " ".join(filter(None, parts))
 

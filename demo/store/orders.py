@@ -163,7 +163,7 @@ def _create(visitor: Visitor, order: Order, plan: Plan) -> Run:
         **settings,
     )
     if base:  # by the name that the visitor knows it by, not its file's
-        run.write_record(replace(run.record, init_from=base.name))
+        run.write_record(replace(run.record, init_from=base.name, base_id=base.id))
     return run
 
 

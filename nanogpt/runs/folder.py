@@ -37,6 +37,7 @@ class RunRecord:
     training: TrainConfig
     version: int = FORMAT_VERSION
     model_class: str = ""  # the user's own, without which the model cannot be built
+    base_id: str = ""  # on the page, which model `init_from` names
     chosen: dict[str, Any] | None = None  # the settings that were given, as against the preset's
 
     @property

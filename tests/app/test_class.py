@@ -214,3 +214,20 @@ def test_a_new_press_of_generate_replaces_the_last(address):
     list(stream)
     lengths = [len(client.states["generate"]["draft"]["tokens"]) for client in (first, second)]
     assert lengths[0] < lengths[1] == 1000
+
+
+def test_students_who_tune_one_model_are_ranked_together_in_any_language(address, teacher):
+    for language in ("en", "zh"):
+        client = Client(address)
+        client.language = language
+        client.act("class", "join", student=language)
+        client.act("text", "choose_text", "builtin/copy")
+        client.finish("train", "start", base="builtin/copy", **STEPS)
+    contests = {row["student"]: row["contest"] for row in saved_rows(address, teacher)}
+    assert contests["en"] == contests["zh"]
+    assert contests["en"].endswith("builtin/copy")
+
+
+def test_one_model_over_the_limit_is_refused_by_its_size_before_it_is_sent(teacher):
+    with pytest.raises(Refused, match="20 MB"):
+        teacher.act("models", "upload", {"size": 30_000_000, "largest": 30_000_000, "paths": []})
