@@ -55,7 +55,7 @@ class RunStatus:
                 return say("status.starting")
             latest = history.progress[-1]
             return say("status.training" if latest.fraction < 1 else "status.evaluating", **vars(latest))
-        if self.failure:
+        if self.failure and not history.finished:
             return self.visitor.explain(self.failure)
         if isinstance(ending, Failed):
             return self.visitor.explain(UserError(ending.error, **ending.values))
