@@ -153,7 +153,7 @@ def _most_passes(text: TextInfo, base: GPTConfig | None) -> int:
 
 def _learning_rate(optimizer: str, model: GPTConfig, steps: float, fine_tuning: bool) -> float:
     # A long run gets further with smaller steps.
-    for_muon = min(0.04 if model.modern else 0.02, 0.03 * (400 / steps) ** 0.35)
+    for_muon = min(0.03 if model.modern else 0.02, 0.03 * (400 / steps) ** 0.35)
     rate = for_muon if optimizer == "muon" else min(5e-3, 0.4 / model.n_embd)
     # Fine-tuning should add to what the model knows, not wash it away.
     return float(f"{rate / 4 if fine_tuning else rate:.2g}")
