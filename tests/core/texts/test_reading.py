@@ -96,18 +96,15 @@ def test_one_curly_quote_after_much_ascii(tmp_path):
     assert read(tmp_path, (PROSE * 15 + "it’s").encode("cp1252")).content.endswith("it’s")
 
 
-@pytest.mark.parametrize(
-    ("content", "original"),
-    [
-        (CHINESE.encode("gbk") + bytes(999), CHINESE),
-        (PROSE.replace("cat", "\x1b[32mcat\x1b[0m").encode(), PROSE),
-    ],
-    ids=["padding", "colours"],
-)
-def test_padding_and_colour_codes_are_named_and_then_left_out(tmp_path, content, original):
+def test_padding_is_named_and_then_left_out(tmp_path):
+    content = CHINESE.encode("gbk") + bytes(999)
     with refused("control_characters") as caught:
         read(tmp_path, content)
-    assert read(tmp_path, content, encoding=caught.value.options[0].value).content == original
+    assert read(tmp_path, content, encoding=caught.value.options[0].value).content == CHINESE
+
+
+def test_colour_codes_are_left_out(tmp_path):
+    assert read(tmp_path, PROSE.replace("cat", "\x1b[32mcat\x1b[0m").encode()).content == PROSE
 
 
 def test_a_folder_is_its_texts_in_reading_order(tmp_path):
