@@ -2,6 +2,8 @@ import re
 import shutil
 
 from playwright.sync_api import expect
+from safetensors.torch import load
+from torch.testing import assert_close
 
 import nanogpt
 from benchmarks.browser import open_page, open_tab
@@ -120,7 +122,7 @@ def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path
         press(page, "Download")
     assert download.value.suggested_filename == "img src=x onerror=alert(1)-${1}%{x}.safetensors"
     content = download.value.path().read_bytes()
-    assert content == (trained / "model.safetensors").read_bytes()
+    assert_close(load(content), load((trained / "model.safetensors").read_bytes()), rtol=0, atol=0)
 
     press(page, "Delete")
     expect(page.locator("#models-question")).to_contain_text(NASTY)
@@ -130,9 +132,9 @@ def test_rename_compare_download_delete_and_upload(page, runs, trained, tmp_path
     assert not (runs / "from-the-command-line").exists()
 
     upload(page, "models-upload", "back again.safetensors", content)
-    expect(page.locator("#models-table")).to_contain_text("back again")
+    expect(page.locator("#models-table")).to_contain_text(NASTY)
     press(page, "Write with this model →")
-    expect(page.locator("#generate-model input")).to_have_value("back again")
+    expect(page.locator("#generate-model input")).to_have_value(NASTY)
 
 
 def test_switching_language_changes_everything_and_loses_nothing(page):
