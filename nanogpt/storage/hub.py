@@ -52,8 +52,10 @@ def _fetched(name: str, gather: Callable[[Any], Files], progress: Any = None) ->
         except errors.RemoteEntryNotFoundError:
             return None
 
+    failure = "offline"
     try:
         get_hf_file_metadata(hf_hub_url(name, "config.json"))  # offline, this fails where a download waits
+        failure = "download_cut"
         return gather(fetch)
     except errors.HfHubHTTPError as error:
         raise UserError("not_on_hub", name=name, status=error.response.status_code) from error
@@ -62,7 +64,7 @@ def _fetched(name: str, gather: Callable[[Any], Files], progress: Any = None) ->
     except Exception as error:  # each HTTP library, proxy and mirror fails in its own way
         if isinstance(error, OSError) and error.errno:
             raise
-        raise UserError("offline", name=name) from error
+        raise UserError(failure, name=name) from error
 
 
 def _cached(name: str) -> Files | None:

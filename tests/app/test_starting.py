@@ -6,9 +6,7 @@ import os
 import re
 import subprocess
 import sys
-import threading
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -20,6 +18,7 @@ from demo.server import network
 from nanogpt.support import proxies
 from scripts.deploy import deploy
 from tests.helpers import ROOT
+from tests.stand_ins import Quiet, serving
 
 LINES = re.sub("#.*", "", (ROOT / "requirements.txt").read_text()).split()
 REQUIREMENTS = {requirement.name: requirement.specifier for requirement in map(Requirement, LINES)}
@@ -33,7 +32,8 @@ def test_every_import_is_declared():
                 imported |= {alias.name.split(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.split(".")[0])
-    packages = {"pillow" if name == "PIL" else name for name in imported - sys.stdlib_module_names}
+    published_as = {"PIL": "pillow", "markdown_it": "markdown-it-py"}
+    packages = {published_as.get(name, name) for name in imported - sys.stdlib_module_names}
     assert packages - REQUIREMENTS.keys() == {"nanogpt", "demo", "spaces"}  # a ZeroGPU Space brings `spaces`
 
 
@@ -99,7 +99,7 @@ def test_a_system_proxy_still_serves_the_hub(monkeypatch):
     assert "127.0.0.1" in as_on_windows()["no"]
 
 
-class Hub(BaseHTTPRequestHandler):
+class Commits(Quiet):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.received += body.decode()
@@ -120,9 +120,6 @@ def test_deploying_sends_tracked_files_and_no_word_of_the_rest(tmp_path):
         (tmp_path / name).write_text("# one line\n")
     for command in (["init", "-q"], ["add", "app.py", ".gitattributes"]):
         subprocess.run(["git", *command], cwd=tmp_path, check=True)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.received = ""
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        deploy("me/lab", tmp_path, HfApi(f"http://127.0.0.1:{hub.server_port}", token="stand-in"))
-        hub.shutdown()
+    with serving(Commits, received="") as hub:
+        deploy("me/lab", tmp_path, HfApi(hub.address, token="stand-in"))
     assert set(re.findall(r'"path": ?"([^"]*)"', hub.received)) == {"app.py"}

@@ -1,12 +1,11 @@
 """What a notebook shows, and the page that it starts."""
 
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import httpx
 import psutil
+import pytest
 import torch
 from playwright.sync_api import expect
 
@@ -15,6 +14,7 @@ from benchmarks.browser import open_page, open_tab
 from tests import theirs
 from tests.browser.actions import press, refusal, type_in, upload
 from tests.helpers import PROSE, is_gone, start, wait_until
+from tests.stand_ins import Proxy, serving
 
 
 def test_attention_draws_itself_offline_with_its_text_as_text(page):
@@ -42,35 +42,15 @@ def test_a_checkpoint_is_uploaded_after_its_text_and_then_looked_into(page, tmp_
         expect(page.locator(f"#{tab}-{picture} .main-svg").first).to_be_visible()
 
 
-class Proxy(BaseHTTPRequestHandler):
-    """Stands in for Colab's: another address, and headers that say so."""
-
-    def do_GET(self):
-        headers = {name: value for name, value in self.headers.items() if name.lower() != "host"}
-        headers |= {"Host": "colab-runtime.internal", "X-Forwarded-For": "203.0.113.5"}
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        address = f"http://127.0.0.1:{self.server.target}{self.path}"
-        with httpx.stream(
-            self.command, address, headers=headers, content=body, timeout=None, trust_env=False
-        ) as reply:
-            self.send_response(reply.status_code)
-            for name in {"content-type", "content-encoding", "location"} & reply.headers.keys():
-                self.send_header(name, reply.headers[name])
-            self.end_headers()
-            for piece in reply.iter_raw():
-                self.wfile.write(piece)
-
-    do_POST = do_GET
-
-    def log_message(self, *_):
-        pass
+@pytest.fixture
+def proxy():
+    """Stands in for Colab's."""
+    with serving(Proxy, prefix="") as proxy:
+        yield proxy
 
 
-def test_through_a_proxy_it_is_the_owners_app_and_nobody_elses(browser, tmp_path, monkeypatch):
-    proxy = ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
-    proxy.handle_error = lambda *_: None  # a stream that the page's end cuts off
-    threading.Thread(target=proxy.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{proxy.server_port}/"
+def test_through_a_proxy_it_is_the_owners_app_and_nobody_elses(browser, proxy, tmp_path, monkeypatch):
+    address = f"{proxy.address}/"
     monkeypatch.setitem(
         sys.modules, "google.colab", SimpleNamespace(output=SimpleNamespace(eval_js=lambda _: address))
     )
@@ -80,7 +60,7 @@ def test_through_a_proxy_it_is_the_owners_app_and_nobody_elses(browser, tmp_path
     app = nanogpt.launch(tmp_path)
     try:
         assert len(family) == 2 and all(map(is_gone, family))
-        proxy.target = app.port
+        proxy.target = f"http://127.0.0.1:{app.port}"
         for stranger in (address, first.url, f"{address}config"):
             assert httpx.get(stranger, trust_env=False).status_code == 403
 
@@ -97,7 +77,6 @@ def test_through_a_proxy_it_is_the_owners_app_and_nobody_elses(browser, tmp_path
         page.context.close()
     finally:
         app.close()
-        proxy.shutdown()
 
 
 def test_the_page_ends_with_its_notebook(tmp_path):

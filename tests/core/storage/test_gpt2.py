@@ -7,14 +7,13 @@ import torch
 import transformers
 
 import nanogpt
-from benchmarks.harness import free_port
 from nanogpt.attention import label_heads
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.storage import hub
 from nanogpt.storage.model_file import write_checkpoint
 from nanogpt.texts.subwords import SubwordTokenizer
 from nanogpt.tokenizer import CharTokenizer
-from tests.helpers import PROSE, environment, finish, loud_model, refused, start
+from tests.helpers import PROSE, finish, loud_model, refused
 
 TEXT = "the cat sat on a mat.\n"
 
@@ -29,20 +28,6 @@ def assert_agree(lm, theirs, text):
 
 def from_pretrained(source):
     return transformers.AutoModelForCausalLM.from_pretrained(source, attn_implementation="eager")
-
-
-@pytest.fixture
-def tiny_gpt2(tmp_path):
-    torch.manual_seed(0)
-    config = transformers.GPT2Config(
-        vocab_size=280, n_positions=32, n_embd=16, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0
-    )
-    model = transformers.GPT2LMHeadModel(config)
-    for weight in model.parameters():
-        torch.nn.init.normal_(weight, std=0.4)
-    model.save_pretrained(tmp_path / "tiny")
-    SubwordTokenizer.from_text(PROSE, 280).bpe.save(str(tmp_path / "tiny" / "tokenizer.json"))
-    return tmp_path / "tiny"
 
 
 def test_a_tiny_gpt2_agrees_with_transformers(tiny_gpt2):
@@ -192,16 +177,6 @@ def test_what_gpt2_cannot_hold_is_refused(tmp_path, shape, key):
     with refused(key):
         nanogpt.export(tmp_path / "ours.safetensors", tmp_path / "out")
     assert not (tmp_path / "out").exists()
-
-
-def test_being_offline_is_a_clear_message(tmp_path):
-    offline = environment(
-        HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path), HF_ENDPOINT=f"http://127.0.0.1:{free_port()}"
-    )
-    with start("-m", "nanogpt", "generate", "distilbert/distilgpt2", env=offline) as process:
-        errors = process.communicate()[1]
-    assert (process.returncode, errors.count("\n")) == (2, 1)
-    assert "cannot be reached" in errors
 
 
 def test_a_mistyped_path_is_not_looked_up_on_the_hub():
