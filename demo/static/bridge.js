@@ -11,7 +11,7 @@ window.lab ??= {};
 
   const randomName = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-  // Storage can be blocked inside a frame, or full. The page then works until it is reloaded.
+  // Storage can be blocked inside a frame, or full. What was typed then lasts until the page is reloaded.
   const read = (storage, key) => {
     try { return window[storage].getItem(`nanogpt-lab-${key}`); } catch { return null; }
   };
@@ -20,7 +20,11 @@ window.lab ??= {};
     return value;
   };
 
-  const identity = read("localStorage", "visitor") ?? write("localStorage", "visitor", randomName());
+  // A private window gives a frame, such as a Space's, no storage but a cookie. The visitor's work hangs on this id.
+  const COOKIE = "__Host-nanogpt-lab-visitor";
+  const [, inCookie] = document.cookie.match(`(?:^|; )${COOKIE}=(\\w+)`) ?? [];
+  const identity = read("localStorage", "visitor") ?? write("localStorage", "visitor", inCookie ?? randomName());
+  if (!read("localStorage", "visitor")) document.cookie = `${COOKIE}=${identity}; Path=/; Secure; SameSite=None; Partitioned`;
   const page = randomName();
 
   // The teacher's link has its key after the #, which no server logs. It leaves the address at once.
