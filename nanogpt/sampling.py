@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from nanogpt.config import SamplingConfig
 from nanogpt.model import GPT
+from nanogpt.speed.direct import direct
 from nanogpt.speed.kv_cache import KVCache
 
 
@@ -67,6 +68,9 @@ class Context:
         self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None, end: int | None = None
     ) -> None:
         self.model = model
+        self.forward = (
+            direct(model) if model.has_cache else model
+        )  # the same as calling the model, but sooner
         self.tokens = list(prompt[-model.config.block_size :])
         self.written = 0  # tokens after the prompt
         self.allowed_first = allowed_first  # for each token, whether it may follow the prompt
@@ -85,7 +89,7 @@ class Context:
         """Read the tokens that are new since the last call, and score what may follow."""
         unread = self.tokens[self.cache.length :] if self.cache else self.tokens
         idx = torch.tensor([unread], device=self.model.device)
-        logits, _ = self.model(idx, cache=self.cache, last_only=True)
+        logits, _ = self.forward(idx, cache=self.cache, last_only=True)
         logits = logits.flatten().cpu()
         if self.written == 0 and self.allowed_first is not None:
             logits = logits.masked_fill(~self.allowed_first, -math.inf)

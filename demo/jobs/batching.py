@@ -51,7 +51,7 @@ def write_together(rows: list[Row]) -> Iterator[None]:
 
     while any(map(is_due, rows)):
         with torch.inference_mode():
-            logits, _ = model(torch.tensor(unread), cache=cache, last_only=True)
+            logits, _ = rows[0].forward(torch.tensor(unread), cache=cache, last_only=True)
             for row, own_logits in zip(rows, logits[:, 0], strict=True):
                 if is_due(row):
                     row.draw(own_logits)

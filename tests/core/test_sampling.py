@@ -8,6 +8,7 @@ import torch
 import nanogpt
 from nanogpt.config import SamplingConfig
 from nanogpt.sampling import Context, candidates, sample
+from nanogpt.speed.direct import direct
 from nanogpt.texts.subwords import SubwordTokenizer
 from tests.helpers import PROSE, SMALL, WORDS, finish, loud_model, refused
 
@@ -125,3 +126,18 @@ def test_a_subword_model_goes_on_after_a_space_as_it_would_without(tmp_path, pro
         assert set(text.rstrip(".\n").split(" ")[:3]) <= set(WORDS)
     assert lm.read("the cat ").tokens == lm.read("the cat").tokens
     assert lm.generate("the ", max_new_tokens=0) == "the "
+
+
+@pytest.mark.parametrize("architecture", ["classic", "modern"])
+@pytest.mark.parametrize("length", [1, 5])
+def test_direct_calls_give_the_models_own_logits(architecture, length):
+    model, idx = loud_model(architecture=architecture), torch.arange(length)[None]
+    torch.testing.assert_close(direct(model)(idx)[0], model(idx)[0])
+    assert direct(model).lm_head.weight is model.lm_head.weight  # which an edited model.py may ask for
+
+
+def test_a_students_hook_still_runs_while_the_model_writes():
+    model, seen = loud_model(), []
+    model.transformer.h[0].mlp.c_fc.register_forward_hook(lambda _, __, output: seen.append(output.size(1)))
+    list(sample(Context(model, [1, 2]), SamplingConfig(max_new_tokens=3)))
+    assert seen == [2, 1, 1]
