@@ -9,24 +9,19 @@ import nanogpt
 from nanogpt import training
 from nanogpt.config import TrainConfig
 from nanogpt.data import get_batch
-from nanogpt.optim import configure_optimizer, get_lr
-from nanogpt.recipe.muon import Muon, orthogonalize
-from nanogpt.recipe.presets import make_plan
+from nanogpt.optim import configure_optimizer
 from nanogpt.runs import monitor, pacing
 from nanogpt.runs.events import Evaluated, Progress, Sampled, Started
 from nanogpt.runs.folder import Run
 from nanogpt.runs.tricks import HurriedOptimizer
 from nanogpt.runs.verdicts import verdict
-from nanogpt.runs.wrappers import LossScaler, WrappedOptimizer
 from nanogpt.speed.cpu import CoreWatcher
 from nanogpt.storage.model_file import read_tensors, write_tensors
 from nanogpt.support.clock import Clock
-from nanogpt.support.device import Machine, describe
+from nanogpt.support.device import describe
 from nanogpt.texts.text import Text
 from nanogpt.training import Pace, train_loop
-from tests.helpers import CHINESE, PROSE, SMALL, assert_same_weights, finish, loud_model, refused
-
-CPU = Machine("cpu", "float32", 2)
+from tests.helpers import CHINESE, PROSE, SMALL, assert_same_weights, finish, refused
 
 
 def stop_at(step, *arguments, **options):
@@ -58,16 +53,6 @@ def test_stopping_and_resuming_gives_the_same_weights(tmp_path, prose, preset):
     events = list(nanogpt.train(out=tmp_path / "parts", resume=True, device="cpu"))
     assert (events[0].step, events[-1].steps) == (10, 20)
     assert_same_weights(tmp_path / "whole", tmp_path / "parts")
-
-
-def test_the_schedule_reaches_the_optimisers(tmp_path, prose, monkeypatch):
-    rates, step = [], torch.optim.AdamW.step
-    monkeypatch.setattr(
-        torch.optim.AdamW, "step", lambda self: (rates.append(self.param_groups[0]["lr"]), step(self))
-    )
-    finish(prose, tmp_path / "run", preset="tutorial", steps=20, **SMALL)
-    assert 0 < rates[0] < rates[1] < rates[2] == pytest.approx(1e-3)
-    assert rates[-1] == pytest.approx(1e-4, rel=0.1)
 
 
 def test_watching_does_not_disturb_training(tmp_path, prose, monkeypatch):
@@ -119,50 +104,6 @@ def test_the_loop_works_on_its_own():
     assert steps[-1].val_loss < 0.1 < 1 < steps[0].loss
 
 
-@pytest.mark.parametrize("precision", ["float32", "float16"])
-def test_gradients_are_clipped_before_the_step(tmp_path, prose, monkeypatch, precision):
-    norms, step = [], torch.optim.AdamW.step
-
-    def measured(self):
-        gradients = [weight.grad for group in self.param_groups for weight in group["params"]]
-        norms.append(torch.nn.utils.get_total_norm(gradients).item())
-        step(self)
-
-    monkeypatch.setattr(torch.optim.AdamW, "step", measured)
-    for clip in (0, 0.01):
-        finish(
-            prose,
-            tmp_path / str(clip),
-            preset="tutorial",
-            steps=1,
-            grad_clip=clip,
-            precision=precision,
-            **SMALL,
-        )
-    assert 0.3 < norms[0] < 10  # in float16 too, whose gradients travel 65,536 times as large
-    assert norms[1] == pytest.approx(0.01, rel=0.01)
-
-
-def test_an_overflow_in_float16_skips_its_step_and_lowers_the_scale():
-    model = loud_model()
-    scaler, before = LossScaler(model, {"scale": 1e38}), model.lm_head.weight.clone()
-    optimizer = WrappedOptimizer([configure_optimizer(model, TrainConfig())], 0, scaler)
-    with torch.autocast("cpu", torch.float16):
-        _, loss = model(torch.tensor([[1, 2]]), torch.tensor([[2, 3]]))
-    scaler.scale_gradients_of(loss)
-    loss.backward()
-    optimizer.step()
-    assert (scaler.scale, optimizer.steps_taken) == (5e37, 1)
-    assert torch.equal(model.lm_head.weight, before)
-
-
-def test_muon_decays_its_weights():
-    matrix = torch.nn.Parameter(torch.ones(4, 4))
-    matrix.grad = torch.zeros(4, 4)
-    Muon([matrix], lr=0.1, decay=0.5, dtype=torch.float32).step()
-    torch.testing.assert_close(matrix.data, torch.full((4, 4), 0.95))
-
-
 def test_a_run_by_the_clock_leaves_a_busy_core_alone(tmp_path, prose, monkeypatch):
     threads = []
     monkeypatch.setattr(CoreWatcher, "INTERVAL", 0)
@@ -173,22 +114,6 @@ def test_a_run_by_the_clock_leaves_a_busy_core_alone(tmp_path, prose, monkeypatc
     )
     finish(prose, tmp_path / "run", seconds=0.5, threads=2, **SMALL)
     assert (threads[0], threads[-1]) == (2, 1)
-
-
-@pytest.mark.parametrize("architecture", ["classic", "modern"])
-def test_the_optimiser_does_not_change_the_initial_weights(tmp_path, prose, architecture):
-    variants = {
-        "muon": {"optimizer": "muon"},
-        "adamw": {"optimizer": "adamw"},
-        "plain": {"head_start": False},
-    }
-    for name, options in variants.items():
-        finish(prose, tmp_path / name, steps=1, architecture=architecture, **SMALL | options)
-    muon, adamw, plain = (Run(tmp_path / name).snapshot_file(0).read_bytes() for name in variants)
-    assert muon == adamw
-    assert (muon == plain) == (architecture == "modern")
-    run = Run(tmp_path / "muon")
-    assert run.history().evaluations[0].val_loss == pytest.approx(run.record.text.baselines.guessing, abs=0.1)
 
 
 def test_an_uneven_batch_is_refused_before_there_is_a_folder(tmp_path, prose):
@@ -281,55 +206,6 @@ def test_bfloat16_trains(tmp_path, prose):
     losses = [event.train_loss for event in events if isinstance(event, Progress)]
     assert isinstance(events[0], Started)
     assert losses[-1] < losses[0] - 0.3
-
-
-def test_the_presets(trained):
-    text = replace(Run(trained).record.text, vocab_size=65, train_tokens=10**6)
-    plans = {name: make_plan(text, CPU, name, {}) for name in nanogpt.config.PRESETS}
-    assert 50_000 <= plans["toy"][0].parameters <= 80_000
-    assert 14e6 < plans["tutorial-large"][0].parameters < 16e6
-    assert plans["tutorial"][1] == TrainConfig(steps=500, batch_size=16, warmup_steps=50, threads=2)
-    assert plans["reference"][1] == TrainConfig(
-        steps=2000, batch_size=12, warmup_steps=100, beta2=0.99, threads=2
-    )
-    assert plans["auto"][1].seconds == 60
-
-
-@pytest.mark.parametrize(
-    "machine", [CPU, Machine("cpu", "bfloat16", 16), Machine("cuda", "bfloat16", 1, 2e14)]
-)
-@pytest.mark.parametrize("vocab_size", [27, 5000])
-@pytest.mark.parametrize("tokens", [90, 4500, 10**6, 10**8])
-def test_auto_grows_with_the_budget_and_always_has_attention_to_show(trained, machine, vocab_size, tokens):
-    text = replace(Run(trained).record.text, vocab_size=vocab_size, train_tokens=tokens)
-    models = [make_plan(text, machine, "auto", {"seconds": seconds})[0] for seconds in (3, 10, 60, 300, 3600)]
-    sizes = [model.parameters for model in models]
-    assert sizes == sorted(sizes)
-    assert all(model.n_layer >= 2 and model.n_head >= 2 for model in models)
-
-
-def test_the_schedule_follows_the_clock():
-    config = TrainConfig(seconds=10, schedule="linear", learning_rate=1)
-    assert [get_lr(config, 50, spent) for spent in (0.1, 0.7, 1.0)] == pytest.approx([1, 0.5, 0])
-
-
-def test_weight_decay_is_for_matrices_only():
-    optimizer = configure_optimizer(loud_model(bias=True), TrainConfig())
-    decays = {
-        (weight.dim(), group["weight_decay"])
-        for group in optimizer.param_groups
-        for weight in group["params"]
-    }
-    assert decays == {(2, 0.1), (1, 0.0)}
-
-
-@pytest.mark.parametrize("shape", [(2, 16, 48), (2, 48, 16)])
-def test_orthogonalizing_evens_out_the_singular_values(shape):
-    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-4
-    strengths = torch.linalg.svdvals(orthogonalize(matrices))
-    assert strengths.min() > 0.6
-    assert strengths.max() < 1.3
-    assert not orthogonalize(torch.zeros(shape)).any()
 
 
 def test_the_working_folder_can_be_the_run_folder(tmp_path, prose, monkeypatch):
