@@ -79,6 +79,7 @@ def serve(
     from demo.server.classroom import KEY_VARIABLE, open_classroom
     from demo.server.lab import Lab
     from demo.server.private import OwnerOnly
+    from demo.server.sessions import share_one_session
     from demo.server.upkeep import keep_up
     from demo.server.uploads import UploadGuard
     from demo.server.visitors import Visitor
@@ -117,7 +118,6 @@ def serve(
             prevent_thread_lock=True,
             quiet=True,
             max_threads=400,  # each page that follows a run holds one, asleep
-            state_session_capacity=100,  # Gradio keeps a copy of the layout for each, and we need none
             max_file_size=int(max(limits.text_mb, limits.model_mb) * 1e6),
             app_kwargs={
                 "middleware": [Middleware(UploadGuard, limits) if shared else Middleware(OwnerOnly, secret)]
@@ -127,6 +127,7 @@ def serve(
         )
     except OSError as error:
         raise UserError("cannot_listen", host=host, port=port or 7860) from error
+    share_one_session(blocks)
     gc.freeze()
     gc.enable()
     print(say("launch.open", address=blocks.share_url or blocks.local_url), flush=True)

@@ -176,3 +176,9 @@ def test_a_killed_worker_and_a_killed_app(tmp_path):
         client = Client(address)
         client.act("train")
         assert "Stopped and saved" in client.text("train-status")
+
+
+def test_gradio_keeps_no_pages_replies_for_a_deep_link(address, alice):
+    alice.act("text")
+    link = httpx.get(f"{address}/gradio_api/deep_link", params={"session_hash": alice.page}, trust_env=False)
+    assert link.json() == ""
