@@ -256,7 +256,7 @@ def main() -> None:
     parser.add_argument(
         "--long-budget", type=float, default=1.48, help=f"the first try at {A100_LOSS}, in reference's times"
     )
-    parser.add_argument("--long-tries", type=int, default=2)
+    parser.add_argument("--long-tries", type=int, default=3)
     parser.add_argument("--plot", type=Path, help="write loss against seconds to this PNG")
     options = parser.parse_args()
     print_machine()

@@ -16,7 +16,7 @@ from benchmarks.measure import command, print_machine, row, seconds_of, text_of_
 from nanogpt.attention import label_heads
 
 SIZES = (0.005, 1, 100)  # MB
-RUNS = 200
+RUNS = 500
 
 
 def report(name: str, *seconds: float) -> None:
