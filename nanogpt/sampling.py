@@ -68,9 +68,7 @@ class Context:
         self, model: GPT, prompt: Sequence[int], allowed_first: Tensor | None = None, end: int | None = None
     ) -> None:
         self.model = model
-        self.forward = (
-            direct(model) if model.has_cache else model
-        )  # the same as calling the model, but sooner
+        self.forward = direct(model) if model.has_cache else model  # the same result, but sooner
         self.tokens = list(prompt[-model.config.block_size :])
         self.written = 0  # tokens after the prompt
         self.allowed_first = allowed_first  # for each token, whether it may follow the prompt

@@ -17,5 +17,5 @@ class OneSession(StateHolder):
 
 
 def share_one_session(blocks: gr.Blocks) -> None:
-    """A copy holds up the server for 10 to 30 ms, and takes 0.4 MB that it does not give back."""
+    """A copy holds up the server for up to 30 ms, and takes 0.4 MB that it does not give back."""
     blocks.server_app.state_holder = OneSession(blocks)
