@@ -4,22 +4,15 @@ import argparse
 import random
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import nanogpt
 from benchmarks.harness import Client, running_app
-from benchmarks.measure import command, print_machine, row, seconds_of
-from benchmarks.sweep import report
+from benchmarks.measure import command, print_machine, row
+from benchmarks.sweep import timed
 
 PAIRS = (10, 10_000, 1_000_000)
 SENTENCE = "Now is the winter of our discontent made glorious summer"
-
-
-def timed(name: str, work: Callable[[Any], object], inputs: Sequence[Any]) -> None:
-    report(name, *(seconds_of(partial(work, each)) for each in inputs))
 
 
 def differences(count: int, folder: Path) -> Path:

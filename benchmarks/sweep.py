@@ -4,8 +4,10 @@ import argparse
 import shutil
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Page
 
@@ -23,15 +25,17 @@ def report(name: str, *seconds: float) -> None:
     row(name, " / ".join(f"{value:.2f}" if value >= 0.1 else f"{value:.3f}" for value in seconds))
 
 
+def timed(name: str, work: Callable[[Any], object], inputs: Sequence[Any]) -> None:
+    report(name, *(seconds_of(partial(work, each)) for each in inputs))
+
+
 def api(texts: list[Path], folder: Path) -> None:
     def train(text: Path) -> None:
         list(nanogpt.train(text, folder / f"run-{text.stem}", seconds=2))
 
     list(nanogpt.train("names", folder / "warm", steps=2))
-    report(
-        "API: prepare", *(seconds_of(partial(nanogpt.prepare, text, folder / text.stem)) for text in texts)
-    )
-    report("API: a 2-second run, all told", *(seconds_of(partial(train, text)) for text in texts))
+    timed("API: prepare", lambda text: nanogpt.prepare(text, folder / text.stem), texts)
+    timed("API: a 2-second run, all told", train, texts)
     report("API: load", seconds_of(lambda: nanogpt.load("shakespeare")))
     lm = nanogpt.load("shakespeare")
     report("API: generate 300", seconds_of(lm.generate))
@@ -78,7 +82,7 @@ def the_page(texts: list[Path], folder: Path) -> None:
             page.wait_for_selector("#text-ids .ids")
             report("Page: from `python app.py` to serving / to usable", serving, time.perf_counter() - start)
             page.wait_for_timeout(3000)
-            report("Page: upload", *(seconds_of(partial(upload, text)) for text in texts))
+            timed("Page: upload", upload, texts)
             tabs = {
                 "train": "#train-chart .main-svg",
                 "generate": "#generate-bars .main-svg",
