@@ -23,6 +23,7 @@ class Job:
     """Runs to be trained one after another, for one visitor or for all who asked for the same."""
 
     urgent: bool = False  # the teacher's, which the whole class is waiting for
+    pausable: bool = True  # at the time limit
     runs: list[Run] = field(default_factory=list)
     seconds: float = 0.0  # expected, for all of its runs
     started: float | None = None
@@ -45,13 +46,12 @@ class Jobs:
         for worker in workers:
             threading.Thread(target=self._serve, args=(worker,), daemon=True).start()
 
-    def submit(self, owner: Path, make: Callable[[], tuple[list[Run], float]], urgent: bool) -> list[Run]:
+    def submit(self, owner: Path, job: Job, make: Callable[[], tuple[list[Run], float]]) -> list[Run]:
         """Take a place first and make the runs after, so that a double click cannot make two."""
-        job = Job(urgent)
         with self._changed:
             if owner in self._jobs:
                 raise UserError("one_at_a_time")
-            if len(self._in_order()) >= self.most_jobs and not urgent:
+            if len(self._in_order()) >= self.most_jobs and not job.urgent:
                 raise UserError("limit.queue", limit=self.most_jobs)
             self._jobs[owner] = job
         ready: list[Run] = []
@@ -137,7 +137,8 @@ class Jobs:
         by_clock = run.record.training.seconds is not None
         # A run by steps may take twice as long as expected, or more. It is then paused, and can queue again.
         needed = (expected if by_clock else 2 * expected) + GRACE
-        time_limit = needed if by_clock and math.isfinite(self.most_seconds) else self.most_seconds + GRACE
+        most_seconds = self.most_seconds if job.pausable else math.inf
+        time_limit = needed if by_clock and math.isfinite(most_seconds) else most_seconds + GRACE
         try:
             failure = job.context.run(worker.work, str(run.folder), time_limit, needed)
         except UserError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from demo.jobs.queue import Job
 from demo.server.memo import Memo
 from demo.server.visitors import Visitor
 from demo.store import library, texts
@@ -72,7 +73,7 @@ def preview(visitor: Visitor, order: Order) -> Plan:
     return plan
 
 
-def place(visitor: Visitor, *orders: Order) -> list[Run]:
+def place(visitor: Visitor, *orders: Order, pausable: bool = True) -> list[Run]:
     def make() -> tuple[list[Run], float]:
         plans = [preview(visitor, order) for order in orders]
         # The best model, the state (three times its size) and eight half-size snapshots.
@@ -80,7 +81,7 @@ def place(visitor: Visitor, *orders: Order) -> list[Run]:
         runs = [_create(visitor, order, plan) for order, plan in zip(orders, plans, strict=True)]
         return runs, sum(plan.seconds for plan in plans)
 
-    return visitor.lab.jobs.submit(visitor.folder, make, visitor.is_teacher)
+    return visitor.lab.jobs.submit(visitor.folder, Job(visitor.is_teacher, pausable), make)
 
 
 def resume(visitor: Visitor, run: Run) -> None:
@@ -89,7 +90,7 @@ def resume(visitor: Visitor, run: Run) -> None:
     history = run.history()
     done = history.progress[-1].fraction if history.progress else 0.0
     seconds = _seconds(run.record.model, run.record.training, visitor.lab.machine) * (1 - done)
-    visitor.lab.jobs.submit(visitor.folder, lambda: ([run], seconds), visitor.is_teacher)
+    visitor.lab.jobs.submit(visitor.folder, Job(visitor.is_teacher), lambda: ([run], seconds))
 
 
 def longer(visitor: Visitor, run: Run) -> Order:

@@ -116,5 +116,6 @@ def _order(visitor: Visitor, name: str, text_id: str, home: Path, seed: int) -> 
         for twin_name, twin in experiment.twins.items()
         if not twin.builtin
     ]
-    orders.place(visitor, *wanted)
+    # Its steps are ours and few. With a time limit, a slow or busy machine would never get to the result.
+    orders.place(visitor, *wanted, pausable=False)
     return Trial(name, folder)

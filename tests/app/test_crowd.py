@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from demo.jobs.batching import Row
 from demo.jobs.chores import Chores
 from demo.jobs.process import work
+from demo.jobs.queue import GRACE, Jobs
 from demo.jobs.writers import Press, Writers
 from demo.server import classroom, upkeep
 from demo.server.memo import Memo
@@ -24,7 +26,7 @@ from nanogpt.config import SamplingConfig
 from nanogpt.runs.experiments import EXPERIMENTS
 from nanogpt.runs.folder import Run
 from nanogpt.sampling import Context, sample
-from tests.helpers import PROSE, loud_model, refused
+from tests.helpers import PROSE, loud_model, refused, wait_until
 
 
 def visitors(lab, count):
@@ -136,6 +138,20 @@ def test_a_class_trains_one_trial_and_only_the_last_to_stop_ends_it(lab, monkeyp
         apart, "mask", texts.add_pasted(apart, texts.open_dataset(apart, texts.DEFAULT).text().content)
     )
     assert trials.latest(apart, "mask").folder.is_relative_to(apart.folder)
+
+
+def test_on_a_machine_too_slow_for_the_time_limit_a_run_is_paused_but_an_experiment_ends(
+    lab, visitor, monkeypatch
+):
+    monkeypatch.setitem(vars(EXPERIMENTS["mask"]), "steps", 3)
+    worker = SimpleNamespace(work=lambda folder, time_limit, needed: work(folder, time_limit, "cpu"))
+    lab.jobs = Jobs([worker], most_jobs=4, most_seconds=-GRACE)  # the time is up at once
+    (run,) = orders.place(visitor, Order(texts.DEFAULT, settings={"steps": 3}))
+    wait_until(lambda: not lab.jobs.job_of(visitor.folder))
+    assert run.history().ending.reason == "stopped"
+    trials.start(visitor, "mask", texts.DEFAULT)
+    wait_until(lambda: not lab.jobs.job_of(visitor.folder))
+    assert all(twin.history().finished for twin in trials.latest(visitor, "mask").runs.values())
 
 
 def test_the_teacher_goes_to_the_front_of_the_queue(lab, visitor):
