@@ -48,7 +48,7 @@ def experiment(address: str, runs: Path, name: str, text: str, seeds: int) -> No
     client, results, seconds = Client(address), [], []
     for _ in range(seeds):
         start = time.perf_counter()
-        client.finish("experiments", "start", experiment=name, text=f"builtin/{text}")
+        client.finish("experiments", "start", experiment=name, corpus=f"builtin/{text}")
         seconds.append(time.perf_counter() - start)
         (folder,) = runs.glob(f".experiments/{name}/[0-9]*")
         results.append(results_in(name, folder))
