@@ -19,13 +19,15 @@ SEPARATORS = ("\t", "=>", "->", "→", "=", "|", "：", ":")  # those that are l
 
 
 def text_in(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip("\r\n")
     if isinstance(value, list):  # such as the lines of a poem, or the parts of a message
         return "\n".join(filter(None, map(text_in, value)))
     if isinstance(value, dict):
         return text_in(value.get("text"))
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value).strip("\r\n")
+    return "" if value is None else str(value)
 
 
 def named_fields(fields: Iterable[str]) -> tuple[str, str] | None:

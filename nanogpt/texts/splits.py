@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -60,11 +60,15 @@ def split_text(content: str, config: SplitConfig) -> Split:
 
 def split_pairs(pairs: list[Pair]) -> Split:
     """A tenth of the questions validate, with all of their answers. The pairs' own order plays no part."""
-    keyed = sorted((hashlib.md5(pair[0].encode(), usedforsecurity=False).digest(), pair) for pair in pairs)
-    keys = list(dict.fromkeys(key for key, _ in keyed))
-    first_unseen = keys[-max(1, round(len(keys) * VALIDATION_SHARE))]
-    train = written(pair for key, pair in keyed if key < first_unseen)
-    val = written(pair for key, pair in keyed if key >= first_unseen)
+    answers = defaultdict(list)
+    for question, answer in pairs:
+        answers[question].append(answer)
+    questions = sorted(answers, key=lambda each: hashlib.md5(each.encode(), usedforsecurity=False).digest())
+    seen = len(questions) - max(1, round(len(questions) * VALIDATION_SHARE))
+    train, val = (
+        written((question, answer) for question in part for answer in sorted(answers[question]))
+        for part in (questions[:seen], questions[seen:])
+    )
     return Split(train, val, [(len(train), len(train) + len(val))], shuffled=False)
 
 

@@ -80,7 +80,7 @@ def _rows(content: str, name: str, delimiter: str, strict: bool = True) -> Itera
     line = 1
     try:
         for row in reader:
-            if _filled(row):
+            if any(map(str.strip, row)):
                 yield line, row
             line += 1
     except csv.Error as error:
