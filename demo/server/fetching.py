@@ -1,5 +1,6 @@
 """Downloading a GPT-2 beside the page, which may be closed or reloaded meanwhile."""
 
+import io
 import threading
 from typing import Any
 
@@ -23,6 +24,9 @@ class Fetch:
 
         class Counting(tqdm):
             """Tells the page, and not the terminal."""
+
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                super().__init__(*arguments, **options | {"file": io.StringIO()})
 
             def display(self, *_: Any, **__: Any) -> None:
                 fetch.done_mb, fetch.total_mb = self.n / 1e6, (self.total or 0) / 1e6
