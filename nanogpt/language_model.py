@@ -1,6 +1,7 @@
 """A trained model with its tokenizer: text in, text and pictures of attention out."""
 
 import codecs
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 
 import torch
 
+from nanogpt.analysis.accuracy import OnProgress, unwatched
 from nanogpt.analysis.scoring import Score, score
 from nanogpt.analysis.trace import Trace, record_trace
 from nanogpt.attention import WINDOW, Attention, Head, record_attention
@@ -18,6 +20,7 @@ from nanogpt.pairs import ARROW, ASK, END
 from nanogpt.sampling import Context, sample, until
 from nanogpt.support.drawn import Drawn
 from nanogpt.support.errors import UserError, explained
+from nanogpt.support.messages import say
 from nanogpt.texts.reading import TextSource, open_text
 from nanogpt.texts.text import typed
 from nanogpt.tokenizer import CharTokenizer, encode_known
@@ -101,7 +104,10 @@ class LanguageModel(Checkpoint, Drawn):
     def answer(self, question: str) -> str:
         """The greedy answer alone. A model of plain text answers with the rest of the line."""
         question = str(question)  # which may be a number
-        self.read(question).require_known()
+        prompt = self.read(question)
+        prompt.require_known()
+        if prompt.unknown:  # the answer alone would not show that it is to another question
+            warnings.warn(say("note.unknown", characters=repr(prompt.unknown)), stacklevel=2)
         stop = "" if self.info.separator else "\n"
         _, *pieces = self.stream(question, stop, temperature=0, max_new_tokens=self.longest_answer)
         return "".join(pieces)
@@ -141,10 +147,11 @@ class LanguageModel(Checkpoint, Drawn):
         encoding: str | None = None,
         column: str | None = None,
         separator: str | None = None,
+        progress: OnProgress = unwatched,
     ) -> Score:
         with explained():
             opened = open_text(text, encoding, column, separator)
-        return score(self, opened)
+        return score(self, opened, progress)
 
     def _read_question(self, text: str) -> Prompt:
         """The separator may be left out, or be followed by the start of an answer."""

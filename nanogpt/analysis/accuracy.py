@@ -1,5 +1,6 @@
 """How many questions a model gets right, and its loss on their answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,12 @@ from nanogpt.model import GPT
 from nanogpt.pairs import IGNORED, Examples
 
 FINAL_EXAMPLES = 2000  # a run's final accuracy is on this many at most
+
+OnProgress = Callable[[float], None]  # is told what share of the work is done
+
+
+def unwatched(share: float) -> None:
+    """For work whose progress nobody shows."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Marks:
 
 
 @torch.inference_mode()
-def mark(model: GPT, examples: Examples, limit: int | None = None) -> Marks:
+def mark(model: GPT, examples: Examples, limit: int | None = None, progress: OnProgress = unwatched) -> Marks:
     """With a limit, on that many examples, always the same.
 
     Greedy writing gives the right answer exactly when each of its tokens, the end mark too, is the model's
@@ -42,6 +49,7 @@ def mark(model: GPT, examples: Examples, limit: int | None = None) -> Marks:
 
     right, total, counted = [], 0.0, 0
     for first in range(0, count, size):
+        progress(first / count)
         windows = examples.windows(rows[first : first + size], config.block_size)
         x, y = (torch.from_numpy(part).to(device) for part in windows)
         logits, loss = model(x, y)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from nanogpt.analysis.accuracy import examples_within, mark
+from nanogpt.analysis.accuracy import OnProgress, examples_within, mark, unwatched
 from nanogpt.config import FINAL_TOKENS
 from nanogpt.data import Data
 from nanogpt.model import GPT
@@ -11,10 +11,12 @@ from nanogpt.pairs import Examples
 
 
 @torch.inference_mode()
-def estimate_loss(model: GPT, tokens: Data, limit: int | None = None) -> float:
+def estimate_loss(
+    model: GPT, tokens: Data, limit: int | None = None, progress: OnProgress = unwatched
+) -> float:
     """With a limit, read only about that many tokens, always from the same windows."""
     if isinstance(tokens, Examples):
-        return mark(model, tokens, limit and examples_within(tokens, limit)).loss
+        return mark(model, tokens, limit and examples_within(tokens, limit), progress).loss
     config, device = model.config, model.device
     size = min(config.block_size, len(tokens) - 1)
     starts = np.arange(0, len(tokens) - 1, size)
@@ -25,6 +27,7 @@ def estimate_loss(model: GPT, tokens: Data, limit: int | None = None) -> float:
     rows = max(1, numbers // (size * max(config.vocab_size // 4, config.mlp_ratio * config.n_embd)))
     total, counted = torch.zeros((), device=device), 0
     for first in range(0, len(starts), rows):
+        progress(first / len(starts))
         places = starts[first : first + rows, None] + np.arange(size + 1)
         batch = torch.from_numpy(tokens.take(places, mode="clip").astype(np.int64)).to(device)
         beyond = torch.from_numpy(places[:, 1:] >= len(tokens))  # the last window is seldom full

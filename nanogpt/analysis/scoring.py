@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nanogpt.analysis.accuracy import mark
+from nanogpt.analysis.accuracy import OnProgress, mark
 from nanogpt.analysis.evaluation import estimate_loss
 from nanogpt.checkpoint import Checkpoint
 from nanogpt.config import SplitConfig
@@ -31,17 +31,17 @@ class Score:
     accuracy: float | None = None  # over all of the pairs, unless their answers are free text
 
 
-def score(source: Checkpoint, text: Text) -> Score:
+def score(source: Checkpoint, text: Text, progress: OnProgress) -> Score:
     if source.info.separator and not text.pairs:  # a model of pairs can only be asked questions
         own = source.info.separator
         separator = own if own in text.content else likely_separator(text.content)
         if not separator:
             raise UserError("not_pairs", name=text.name)
         text = as_pairs(text, separator)
-    return _on_pairs(source, text) if text.pairs else _on_text(source, text)
+    return (_on_pairs if text.pairs else _on_text)(source, text, progress)
 
 
-def _on_text(source: Checkpoint, text: Text) -> Score:
+def _on_text(source: Checkpoint, text: Text, progress: OnProgress) -> Score:
     content = text.content
     tokens, unknown = encode_known(source.tokenizer, content)
     if len(tokens) < 2:
@@ -49,12 +49,13 @@ def _on_text(source: Checkpoint, text: Text) -> Score:
     characters = len(content) - sum(map(content.count, unknown))
     split = split_text(content, SplitConfig(source.info.split, source.info.shuffled))
     val, _ = encode_known(source.tokenizer, split.val)
-    loss = estimate_loss(source.model, tokens)
+    first_part = len(tokens) / (len(tokens) + len(val))
+    loss = estimate_loss(source.model, tokens, progress=lambda share: progress(share * first_part))
     val_loss = estimate_loss(source.model, val) if len(val) > 1 else None
     return Score(loss, loss * len(tokens) / characters, val_loss, len(tokens), unknown, text.damaged)
 
 
-def _on_pairs(source: Checkpoint, text: Text) -> Score:
+def _on_pairs(source: Checkpoint, text: Text, progress: OnProgress) -> Score:
     pairs = pairs_in(text.content)
     unknown = source.tokenizer.unknown("".join(set(text.content) - {ASK, END}))
     # An answer with a character that the model lacks is wrong, whatever it writes.
@@ -64,7 +65,7 @@ def _on_pairs(source: Checkpoint, text: Text) -> Score:
     examples = (
         _examples(source, possible) if source.info.separator else _as_lines(source, possible, text.separator)
     )
-    marks = mark(source.model, examples)
+    marks = mark(source.model, examples, progress=progress)
     tokens, characters = int((examples.stops - examples.answers).sum()), sum(len(a) + 1 for _, a in possible)
     judged = source.info.accuracy is not None or not is_free_text(pairs)
     accuracy = int(marks.right.sum()) / len(pairs) if judged else None

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import Field, asdict, fields
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,7 @@ import typer
 from typer import Argument, Option
 
 import nanogpt
-from nanogpt.cli.terminal import Interrupts, printable, quoted, run_app, warn
+from nanogpt.cli.terminal import Interrupts, printable, quoted, run_app, waiting, warn
 from nanogpt.config import DATA_SETTINGS, PRESETS, RUN_SETTINGS, SamplingConfig
 from nanogpt.support.errors import UserError
 from nanogpt.support.messages import say
@@ -101,7 +102,8 @@ def prepare(
     **settings: Any,
 ) -> None:
     """Turn a text into train.bin, val.bin and a vocabulary."""
-    info = nanogpt.prepare(text or None, out, encoding, column, separator, **settings).info
+    with waiting(say("cli.reading")):
+        info = nanogpt.prepare(text or None, out, encoding, column, separator, **settings).info
     print_notes(info)
     if as_json:
         print(json.dumps(asdict(info)))
@@ -145,14 +147,17 @@ def train(
                 warn(note)
         return event
 
-    if int(os.environ.get("RANK", 0)):  # torchrun's other processes get the signal, but no events
+    rank = int(os.environ.get("RANK", 0))
+    if rank:  # torchrun's other processes get the signal, but no events
         interrupts.catch()
     reading = {"encoding": encoding, "column": column, "separator": separator}
     options = given(settings | reading | {"preset": preset, "init_from": init_from})
     events = nanogpt.train(
         text or None, out, resume=resume, device=device, should_stop=interrupts.came, **options
     )
-    ending = (print_json if as_json else show_progress)(map(listen, events))
+    with waiting(say("cli.reading"), shown=not rank and not init_from):  # a download has a bar of its own
+        first = list(islice(events, 1))
+    ending = (print_json if as_json else show_progress)(map(listen, chain(first, events)))
     if ending and ending.reason == "diverged":
         raise UserError("diverged", step=ending.step, best_step=ending.best_step)
 
@@ -197,7 +202,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure a model's loss on the whole of a text, or its accuracy on pairs."""
-    score = nanogpt.load(model, device).evaluate(text, encoding, column, separator)
+    language_model = nanogpt.load(model, device)
+    with waiting(say("cli.scoring")) as progress:
+        score = language_model.evaluate(text, encoding, column, separator, progress)
     if score.damaged:
         warn(say("note.damaged", damaged=score.damaged))
     note_unknown(score.unknown)

@@ -10,6 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import typer
@@ -25,6 +27,26 @@ def printable(line: str) -> str:
 
 def warn(line: str) -> None:
     print(printable(line), file=sys.stderr)
+
+
+@contextmanager
+def waiting(words: str, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    """On a terminal, a bar that pulses until it is told what share of the work is done."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn(words),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("", total=None)
+    with bar if shown and bar.console.is_terminal else nullcontext():
+        yield lambda share: bar.update(task, total=1, completed=share)
 
 
 def quoted(path: str) -> str:

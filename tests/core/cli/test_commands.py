@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shlex
 import signal
 import sys
@@ -116,6 +117,23 @@ def test_a_context_that_is_cut_is_said_and_the_same_command_resumes(run, tmp_pat
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGSTOP")
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["prepare", "names"], "Reading the text"),
+        (["train", "names", "--steps", 1, *SMALL_FLAGS], "Reading the text"),
+        (["evaluate", "copy", "names"], r"Measuring.* [1-9]\d%"),
+    ],
+)
+def test_a_wait_shows_on_a_terminal_and_nowhere_else(run, monkeypatch, arguments, words):
+    assert not re.search(words, run(*arguments)[2])
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    status, output, errors = run(*arguments, "--json")
+    assert status == 0 and re.search(words, errors)
+    assert all(map(json.loads, output.splitlines()))
+
+
 def test_a_sleeping_laptop_pauses_the_clock(tmp_path):
     with start(
         "-m", "nanogpt", "train", "shakespeare", "--seconds", 2, "--out", tmp_path / "run", "--json"

@@ -45,6 +45,8 @@ def test_a_spreadsheet_becomes_a_model_that_answers(folder):
     assert f"✓ {question} ⇒ {answer}" in history.samples[-1].text
     with refused("nothing_known"):
         lm.answer("xyz")
+    with pytest.warns(UserWarning, match="never saw them: '!'"):
+        assert lm.answer(question + "!") == answer
 
 
 def test_the_command_line_gives_the_same_model_from_lines(folder):
