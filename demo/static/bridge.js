@@ -162,6 +162,7 @@ window.lab ??= {};
       Object.entries(reply.going.fields).forEach(([name, value]) => setField(reply.going.tab, name, value));
       lab.open(reply.going.tab);
     }
+    if (request.tab !== store.tab && !waiting.length) ask({ tab: store.tab }); // an upload may end on another tab
     sendNext();
     if (sent) return;
     document.body.removeAttribute("aria-busy");

@@ -72,12 +72,23 @@ window.lab ??= {};
   };
   document.addEventListener("input", report);
   // On leaving its box, a slider pulls a number back into range.
-  document.addEventListener("focusout", (event) => event.target.type === "number" && setTimeout(report, 0, event));
+  let leftBox = null;
+  document.addEventListener("focusout", ({ target }) => {
+    if (target.type !== "number") return;
+    leftBox = target;
+    setTimeout(() => {
+      leftBox = null;
+      report({ target });
+    });
+  });
 
   document.addEventListener("click", ({ target, detail }) => {
     const { tab, calls } = lab.gradio?.layout?.parts[target.closest("button")?.id] ?? {};
     const isDoubled = detail > 1 && !target.closest(".repeats"); // a double click is one press
-    if (calls && !isDoubled) lab.act(tab, calls);
+    const isTooSoon = target.closest(".uploading button.primary"); // it would go on with the file before
+    if (!calls || isDoubled || isTooSoon) return;
+    if (leftBox) report({ target: leftBox }); // a tap comes before the timer
+    lab.act(tab, calls);
   });
 
   // Enter in a box does what the button after it does.

@@ -71,6 +71,9 @@ window.lab ??= {};
       document.head.append(Object.assign(document.createElement("script"), { src: lab.plotlyUrl, onload, onerror }));
     }));
 
+  let uploads = 0;
+  lab.countUploads = (change) => document.body.classList.toggle("uploading", (uploads += change) > 0);
+
   // A drop zone is a file input that fills its label, so the browser handles clicks and drops alike.
   const takeFiles = (element, pick) =>
     element.addEventListener("change", async ({ target }) => {
@@ -81,13 +84,13 @@ window.lab ??= {};
       const largest = Math.max(...files.map((file) => file.size));
       const fits = largest <= target.dataset.each && size <= target.dataset.together;
       const paths = [];
-      element.classList.add("uploading");
+      lab.countUploads(1);
       try {
         if (fits) for (const file of files) paths.push((await lab.gradio.upload(file)).path);
       } catch {
         paths.length = 0; // the server puts that into words
       }
-      element.classList.remove("uploading");
+      lab.countUploads(-1);
       pick({ size, largest, paths });
     });
 

@@ -21,7 +21,9 @@ def masthead(visitor: Visitor) -> str:
         code = tag("img", "", src=_qr_code(lab.address), alt=lab.address)
         summary = tag("summary", "", visitor.say("shared.join", address=lab.address))
         parts.append(tag("details", "", summary, tag("div", "popup", code)))
-    parts.append(tag("p", "offline", visitor.say("offline"), role="alert"))  # hidden until it is true
+    # These two are hidden until they are true.
+    parts.append(tag("p", "sending", visitor.say("uploading"), role="status"))
+    parts.append(tag("p", "offline", visitor.say("offline"), role="alert"))
     return tag("div", "masthead", *parts)
 
 

@@ -57,11 +57,11 @@ def example_buttons(title: str, examples: Sequence[str]) -> Markup:
     return tag("div", "examples", tag("span", "", title), *buttons) if any(examples) else Markup()
 
 
-def drop_zone(words: str, busy_words: str, each_mb: float, together_mb: float) -> Markup:
+def drop_zone(words: str, each_mb: float, together_mb: float) -> Markup:
     """Files dropped or chosen here are uploaded, and then picked as an `Upload`."""
     limits = {"data_each": int(each_mb * 1e6), "data_together": int(together_mb * 1e6)}
     chooser = tag("input", "", type="file", multiple="", **limits)
-    return tag("label", "drop", chooser, tag("span", "idle", words), tag("span", "sending", busy_words))
+    return tag("label", "drop", chooser, tag("span", "", words))
 
 
 def yes_or_no(question: str, yes: str, no: str) -> Markup:

@@ -27,6 +27,29 @@ def test_a_refused_file_and_then_a_good_one(page, trained):
         expect(page.locator("#models-model input")).to_have_value(name)
 
 
+def test_nothing_trains_on_the_text_before_while_a_file_is_on_its_way(page, runs):
+    held = []
+    page.route("**/gradio_api/upload*", lambda route: held.append(route))
+    upload(page, "text-upload", "slow.txt", PROSE.encode())
+    expect(page.get_by_text("Uploading")).to_be_visible()
+    open_tab(page, "train")
+    press(page, "Start training")
+    settled(page)
+    expect(page.get_by_text("Uploading")).to_be_visible()
+    assert not list(runs.glob("[!.]*"))
+    held[0].continue_()
+    expect(page.locator("#train-text input")).to_have_value(re.compile("slow.txt"))
+    expect(page.get_by_text("Uploading")).to_be_hidden()
+
+
+def test_a_number_that_is_pulled_into_range_counts_for_the_very_next_tap(page):
+    open_tab(page, "generate")
+    type_in(page, "generate-top_p", "7")
+    expect(refusal(page)).to_be_visible()
+    press(page, "Generate")
+    wait_until(lambda: len(written(page).inner_text()) > 100)
+
+
 def test_an_oversized_text_is_refused_unsent(page, tmp_path):
     uploads = []
     page.on("request", lambda request: "/upload" in request.url and uploads.append(request))

@@ -131,7 +131,7 @@ class ModelsTab(ModelTab[State]):
         limits, words = visitor.lab.limits, "models.upload" if visitor.lab.shared else "models.upload_own"
         yield (
             "upload",
-            markup.drop_zone(page.say(words), page.say("uploading"), limits.model_mb, limits.models_mb),
+            markup.drop_zone(page.say(words), limits.model_mb, limits.models_mb),
         )
         rows = [_row(page, entry, titles[entry.id]) for entry in listed]
         nothing_yet = None if listed[0].own else markup.hint(page.say("models.empty"))

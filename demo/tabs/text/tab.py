@@ -139,7 +139,7 @@ class TextTab(Tab[State]):
         titles = texts.titles(visitor)
         yield "choice", menu_of(page, titles, text_id)
         most_mb = visitor.lab.limits.text_mb
-        yield "upload", markup.drop_zone(page.say("text.upload"), page.say("uploading"), most_mb, most_mb)
+        yield "upload", markup.drop_zone(page.say("text.upload"), most_mb, most_mb)
         own = text_id.startswith("own/") and text_id in titles
         yield "ask_to_remove", {"visible": own and state.removing != text_id}
         if own and state.removing == text_id:
