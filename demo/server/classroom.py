@@ -2,12 +2,14 @@
 
 import os
 import secrets
+import threading
 import time
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from demo.server.names import unused
 from nanogpt.support.errors import UserError
 from nanogpt.support.files import validated, write_record
 from nanogpt.texts.text import typed
@@ -16,6 +18,7 @@ KEY_VARIABLE = "NANOGPT_TEACHER_KEY"
 SHORTEST_KEY = 16
 LONGEST_NAME = 40
 STUDENT_RECORD = ".student.json"
+_joining = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,22 @@ def student_in(folder: Path) -> Student | None:
     return None
 
 
+def students_in(visitors_folder: Path) -> list[Student]:
+    return list(filter(None, map(student_in, visitors_folder.glob("*"))))
+
+
 def join(folder: Path, name: str) -> None:
-    """Or change one's name."""
+    """Or change one's name. One that another student has gets a number."""
     # Without what cannot be seen, such as a code that turns the rest of the line around.
     seen = (c for c in typed(name) if c.isspace() or c in "\u200c\u200d" or unicodedata.category(c)[0] != "C")
     name, before = " ".join("".join(seen).split()), student_in(folder)
     if not 0 < len(name) <= LONGEST_NAME:
         raise UserError("bad_name", longest=LONGEST_NAME)
     folder.mkdir(parents=True, exist_ok=True)
-    write_record(folder / STUDENT_RECORD, {"name": name, "joined": before.joined if before else time.time()})
+    joined = before.joined if before else time.time()
+    with _joining:
+        taken = {student.name for student in students_in(folder.parent) if student.folder != folder}
+        write_record(folder / STUDENT_RECORD, {"name": unused(name, taken), "joined": joined})
 
 
 def leave(folder: Path) -> None:

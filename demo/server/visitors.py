@@ -2,16 +2,14 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from demo.jobs.workers import Result
-from demo.server.classroom import Classroom, Student, student_in
+from demo.server.classroom import Classroom, Student, students_in
 from demo.server.lab import Lab
 from demo.server.upkeep import megabytes, note_visit
 from nanogpt.support.errors import UserError
@@ -53,15 +51,9 @@ class Visitor:
         return self.lab.classroom
 
     def students(self) -> list[Student]:
-        """In the order in which they joined, and no two with one name."""
+        """In the order in which they joined."""
         self.teaching()
-        joined = filter(None, map(student_in, self.lab.visitors_folder.glob("*")))
-        students, uses = [], Counter[str]()
-        for student in sorted(joined, key=lambda student: student.joined):
-            uses[student.name] += 1
-            number = f" ({uses[student.name]})" if uses[student.name] > 1 else ""
-            students.append(replace(student, name=student.name + number))
-        return students
+        return sorted(students_in(self.lab.visitors_folder), key=lambda student: student.joined)
 
     def student(self, folder_name: str) -> Student:
         for student in self.students():

@@ -1,6 +1,5 @@
 """The models that a visitor may use. The page knows them by id."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from demo.server.classroom import Student
 from demo.server.loaded import Loaded
+from demo.server.names import told_apart, unused
 from demo.server.visitors import Visitor, child_of
 from demo.store import texts
 from demo.store.entries import UPLOAD_RECORD, Entry, entries_in, entry_in, public_entry
@@ -65,12 +65,7 @@ def last_chosen(visitor: Visitor) -> str | None:
 
 def titles(visitor: Visitor, listed: list[Entry]) -> dict[str, str]:
     """By id, and no two alike: runs from the command line may share a name."""
-    found, uses = {}, Counter[str]()
-    for entry in reversed(listed):  # the oldest keeps its name
-        words = title(visitor, entry)
-        uses[words] += 1
-        found[entry.id] = words if uses[words] == 1 else f"{words} ({uses[words]})"
-    return dict(reversed(found.items()))
+    return told_apart({entry.id: title(visitor, entry) for entry in listed})
 
 
 def title(visitor: Visitor, entry: Entry) -> str:
@@ -101,9 +96,9 @@ def training_text(visitor: Visitor, entry: Entry) -> Dataset | None:
 
 def unused_name(visitor: Visitor, stem: str, numbered: bool) -> str:
     taken = {entry.name for entry in (*entries_in(visitor.folder), *_public_entries(visitor))}
-    if not numbered and stem not in taken:
-        return stem
-    names = (f"{stem} {number}" for number in count(1 if numbered else 2))
+    if not numbered:
+        return unused(stem, taken)
+    names = (f"{stem} {number}" for number in count(1))
     return next(name for name in names if name not in taken)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nanogpt
+from demo.server.names import told_apart
 from demo.server.visitors import Visitor, child_of
 from demo.store import intake
 from demo.store.intake import READING_RECORD, Reading
@@ -161,7 +162,7 @@ def _titles_in(visitor: Visitor, home: Path) -> dict[str, str]:
         except UserError:  # still listed, so that it can be removed
             title = visitor.say("model.damaged", name=next(folder.glob("files/*/*"), folder).name)
         found[folder.name] = title
-    return found
+    return told_apart(found)
 
 
 def _home(visitor: Visitor) -> Path:

@@ -231,3 +231,12 @@ def test_students_who_tune_one_model_are_ranked_together_in_any_language(address
 def test_one_model_over_the_limit_is_refused_by_its_size_before_it_is_sent(teacher):
     with pytest.raises(Refused, match="20 MB"):
         teacher.act("models", "upload", {"size": 30_000_000, "largest": 30_000_000, "paths": []})
+
+
+def test_a_second_student_with_one_name_is_told_what_the_board_calls_them(address, teacher):
+    first, second = Client(address), Client(address)
+    for client in (first, second, first):
+        client.act("class", "join", student="Sam")
+    assert "as Sam (2)" in second.text("class-terms")
+    assert "(2)" not in first.text("class-terms")
+    assert picks(teacher, "Sam (2)")

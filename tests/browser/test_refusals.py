@@ -22,7 +22,7 @@ def test_a_refused_file_and_then_a_good_one(page, trained):
     open_tab(page, "models")
     upload(page, "models-upload", "mine.safetensors", b"not a model")
     expect(refusal(page)).to_contain_text("not a whole model file")
-    for name in ("mine", "mine 2"):  # the same file twice gets two names
+    for name in ("mine", "mine (2)"):  # the same file twice gets two names
         upload(page, "models-upload", "mine.safetensors", (trained / "model.safetensors").read_bytes())
         expect(page.locator("#models-model input")).to_have_value(name)
 
