@@ -49,18 +49,21 @@ def pairs_of_records(
 
 
 def pairs_of_lines(content: str, name: str, separator: str) -> Iterator[Pair]:
-    """Each line is cut at its first separator."""
+    """Each line is cut at its first separator. A first line that only names the two parts is a header."""
     for number, line in enumerate(lines_of(content), start=1):
         if line.strip():
             question, _, answer = line.partition(separator)
-            yield _checked(question, answer, "incomplete_line", name, number, separator=separator)
+            if number > 1 or not _names_both(question, answer):
+                yield _checked(question, answer, "incomplete_line", name, number, separator=separator)
 
 
 def likely_separator(content: str) -> str:
     """One that stands inside every line, or else nothing."""
 
     def is_inside(separator: str, line: str) -> bool:
-        return all(part.strip() for part in line.partition(separator)[::2])
+        before, _, after = line.partition(separator)
+        is_time_of_day = separator == ":" and before[-1:].isdecimal() and re.match(r"\d\d\b", after)
+        return bool(before.strip() and after.strip() and not is_time_of_day)
 
     if content.count("\n") < 4:
         return ""
@@ -83,6 +86,10 @@ def is_free_text(pairs: list[Pair]) -> bool:
     new_words = [_words(answer) - _words(question) for question, answer in sample]
     sentences = sum(len(words) >= 5 for words in new_words) if len(set().union(*new_words)) > 60 else 0
     return max(several, sentences) > len(sample) / 2
+
+
+def _names_both(question: str, answer: str) -> bool:
+    return named_fields([question.strip(), answer.strip()]) is not None
 
 
 def _words(text: str) -> set[str]:

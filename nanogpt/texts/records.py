@@ -19,9 +19,9 @@ def text_of_records(content: str, name: str, column: str | None) -> Text:
     """A file that holds no records comes back as it is."""
     try:
         records = None if column == WHOLE_FILE else _records(content, name, column)
-        if records is None:
+        sample = list(islice(records or (), SAMPLE))
+        if records is None or not sample:
             return Text(name, content)
-        sample = list(islice(records, SAMPLE))
         fields = _choose_fields([record for _, record in sample], name, column)
         if len(fields) == 2 or (fields == ("messages",) and _is_chat(sample[0][1])):
             pairs = pairs_of_records(chain(sample, records), name, fields)

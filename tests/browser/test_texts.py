@@ -65,3 +65,12 @@ def test_a_chart_of_runs_on_different_splits_says_so(page, runs):
     open_tab(page, "models")
     unfold(page, "Compare runs")
     expect(page.locator("#models-curves")).to_contain_text("Different validation splits")
+
+
+def test_another_field_can_be_chosen_after_the_first(page):
+    rows = [f"{n},Title of {n},The comment on number {n} is long\n" for n in range(40)]
+    upload(page, "text-upload", "reviews.csv", "".join(["id,title,comment\n", *rows]).encode())
+    page.locator('#text-summary [data-pick="title"]').click()
+    press(page, "another field")
+    page.locator('#text-summary [data-pick="comment"]').click()
+    expect(page.locator("#text-summary .preview")).to_contain_text("The comment on number")

@@ -13,14 +13,18 @@ from nanogpt.views import markup
 from nanogpt.views.markup import tag
 
 AS_PAIRS = BOTH  # a pick that is no column's name
+ASK_AGAIN = BOTH * 2  # nor is this, so reading with it asks which is meant
 LONGEST_CELL, LONGEST_PART = 200, 40  # characters in the table, and in the example
 
 
 def other_columns(page: Page, dataset: Dataset) -> dict[str, str]:
     """The other ways to read a table that is still here: a value of `--column`, and its words."""
     info, files = dataset.info, texts.originals(page.visitor, page.chosen.text)
-    if not files or not info.pairs or info.column.count(BOTH) != 1:
-        return {FIRST_TWO: page.say("pairs.first_two")} if files and info.column in ("1", "2") else {}
+    if not files or not info.column:
+        return {}
+    if not info.pairs or info.column.count(BOTH) != 1:
+        first_two = {FIRST_TWO: page.say("pairs.first_two")} if info.column in ("1", "2") else {}
+        return first_two | {ASK_AGAIN: page.say("pairs.other_field")}
     ways = {column: page.say("pairs.as_text", column=column) for column in info.column.split(BOTH)}
     first_row = BOTH.join(dataset.first_pairs[0])
     if info.column == FIRST_TWO and first_row.count(BOTH) == 1:
@@ -33,7 +37,10 @@ def other_columns(page: Page, dataset: Dataset) -> dict[str, str]:
 def offer(page: Page, dataset: Dataset) -> Markup:
     if separator := dataset.info.likely_separator:
         button = tag("button", "link", page.say("pairs.accept"), data_pick=AS_PAIRS)
-        return tag("p", "notice", page.say("pairs.offer", separator=visible(separator)), " ", button)
+        line = "".join(dataset.opening(LONGEST_CELL)).strip().partition("\n")[0]
+        question, answer = (_cut(part.strip(), LONGEST_PART) for part in line.partition(separator)[::2])
+        words = page.say("pairs.offer", separator=visible(separator), question=question, answer=answer)
+        return tag("p", "notice", words, " ", button)
     buttons = [
         tag("button", "link", words, data_pick=column)
         for column, words in other_columns(page, dataset).items()

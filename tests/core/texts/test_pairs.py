@@ -12,6 +12,7 @@ import nanogpt
 from nanogpt.data import get_batch
 from nanogpt.pairs import ASK, END, pairs_in, written
 from nanogpt.support import builtin
+from nanogpt.texts.pairing import likely_separator, pairs_of_lines
 from nanogpt.texts.reading import open_text
 from nanogpt.texts.requests import obeys
 from nanogpt.texts.tasks import MAKERS, task
@@ -188,3 +189,13 @@ def test_no_pair_is_taken_for_a_header_or_for_a_row_number(tmp_path):
         assert pairs_in(open_text(saved(tmp_path, "a.csv", table(pairs))).content) == pairs
     words = [("text", "课文"), ("cat", "猫")]
     assert pairs_in(open_text(saved(tmp_path, "a.csv", table(words)), column="1+2").content) == words
+
+
+def test_a_header_above_lines_is_no_pair():
+    lines = "Question\tAnswer\nquestion\tanswer\n"
+    assert list(pairs_of_lines(lines, "excel.txt", "\t")) == [("question", "answer")]
+
+
+def test_a_chat_log_is_not_offered_as_pairs_cut_at_the_time_of_day():
+    assert likely_separator("[01/03/2024, 00:01:11] Me: hello\n" * 9) == ""
+    assert likely_separator("room 1: kitchen\n" * 9) == ":"
