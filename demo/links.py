@@ -11,7 +11,7 @@ from nanogpt.support.errors import UserError
 from nanogpt.support.files import adapter
 
 LONGEST_TEXT = 500  # characters; a longer one stays out of the address, which servers limit
-NEWEST = "mine"  # as a model: the visitor's newest
+NEWEST = "mine"  # as a model or a run: the visitor's newest
 STAND_INS = {"en": "builtin/shakespeare", "zh": "builtin/tang"}  # for a visitor who has none
 
 
@@ -25,10 +25,11 @@ def follow(link: dict[str, str], page: Page, tab: Tab[Any], state: TabState) -> 
     """What the link names but is not here stays chosen, so that the tab says so."""
     if link.keys() & tab.settable:
         _set_up(link, tab, state)
+    page.reveal = link.get("at")
     if name := link.get("model"):
         page.chosen.model, page.chosen.by_default = _model_id(page, name), False
     if name := link.get("run"):
-        page.chosen.run = _model_id(page, name)
+        page.chosen.run = _newest(page) if name == NEWEST else _model_id(page, name)
     if "text" in link and tab.linked:
         setattr(state, tab.linked, link["text"])
     elif name := link.get("text"):
@@ -46,9 +47,12 @@ def _set_up(link: dict[str, str], tab: Tab[Any], state: TabState) -> None:
 
 def _model_id(page: Page, name: str) -> str:
     if name == NEWEST:
-        own = (entry.id for entry in library.entries(page.visitor) if entry.own and entry.ready)
-        return next(own, STAND_INS[page.visitor.language])
+        return _newest(page) or STAND_INS[page.visitor.language]
     for kind in ("builtin", "own", "hub"):
         with suppress(UserError):
             return library.find(page.visitor, f"{kind}/{name}").id
     return name
+
+
+def _newest(page: Page) -> str | None:
+    return next((entry.id for entry in library.entries(page.visitor) if entry.own and entry.ready), None)

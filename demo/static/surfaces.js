@@ -4,6 +4,8 @@ window.lab ??= {};
 (() => {
   const latest = {}; // Gradio makes a tab's surfaces only when it is first opened
   const mounted = {};
+  let drawing = Promise.resolve(); // one chart at a time: two overlapping calls to Plotly on one node can loop for ever
+  const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
   lab.show = (id, value) => {
     const text = typeof value === "string" ? value : JSON.stringify(value);
@@ -55,8 +57,6 @@ window.lab ??= {};
       if (!drawn) lab.listenForPicks(node, pick);
       drawn = wanted;
     };
-    // One at a time: two overlapping calls to Plotly on one node can loop for ever.
-    let drawing = Promise.resolve();
     const draw = () => (drawing = drawing.then(drawLatest).catch(console.error));
     new ResizeObserver(() => requestAnimationFrame(draw)).observe(node);
     new MutationObserver(draw).observe(document.body, { attributeFilter: ["class"] });
@@ -94,11 +94,17 @@ window.lab ??= {};
       pick({ size, largest, paths });
     });
 
-  // On a small screen, what a button brings about may be out of sight.
-  lab.reveal = (id) => {
-    const element = document.getElementById(id);
-    const top = element?.getBoundingClientRect().top;
-    if (top < 0 || top > innerHeight / 2) element.scrollIntoView({ behavior: "smooth" });
+  // On a small screen, what a button brings about may be out of sight, or behind the lesson.
+  lab.reveal = async (id) => {
+    const find = () => document.getElementById(id);
+    for (let tries = 0; tries < 30 && !find()?.offsetHeight; tries++) await pause(100); // its tab is being made
+    await pause(100);
+    await drawing;
+    const { top } = find()?.getBoundingClientRect() ?? {};
+    const lesson = document.querySelector("aside.lesson")?.getBoundingClientRect();
+    const room = lesson?.top || innerHeight;
+    const isOneColumn = innerWidth <= 880 || lesson?.top;
+    if (top < 0 || top > room / 3) find().scrollIntoView({ behavior: "smooth", block: isOneColumn ? "start" : "nearest" });
   };
 
   lab.save = ({ url, name }) => Object.assign(document.createElement("a"), { href: url, download: name }).click();

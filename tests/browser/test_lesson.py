@@ -405,3 +405,16 @@ def test_both_languages_have_the_same_steps_in_the_time_that_they_promise():
     assert english == chinese
     for part in {each.part for each in steps_in("en")}:
         assert sum(each.minutes for each in steps_in("en") if each.part == part) == 80
+
+
+@pytest.mark.parametrize("place", [0, 3, 6, 10, 24])
+def test_on_a_phone_a_step_scrolls_to_what_it_shows(browser, classroom, place):
+    page = open_page(browser, classroom, viewport={"width": 375, "height": 667}, has_touch=True)
+    each = steps_in("en")[place]
+    press(page, "Lesson")
+    page.locator(".lesson li button").nth(place).click()
+    press(page, each.button)
+    shown, sheet = page.locator("#{tab}-{at}".format(**each.link)), page.locator("aside.lesson")
+    expect(shown).to_be_in_viewport()
+    wait_until(lambda: -1 <= shown.bounding_box()["y"] < sheet.bounding_box()["y"] / 2)
+    page.context.close()

@@ -60,6 +60,7 @@ class AttentionTab(ModelTab[State]):
         if layer < scene.loaded.config.n_layer and head < scene.loaded.config.n_head:  # not another model's
             state.focus = scene.focus
             state.focus.head = layer, head
+            page.reveal = "grid"  # on a phone, the heatmap is under it
 
     def pick_token(self, page: Page, state: State, value: int) -> None:
         state.query = scene_of(page, state).stamp, value

@@ -112,5 +112,5 @@ lab.listenForPicks = (node, pick) => {
 lab.panel = (element, pick) =>
   element.addEventListener("click", (event) => {
     const target = event.target.closest("[data-pick]");
-    if (target) pick(target.dataset.pick);
+    if (target && event.detail < 2) pick(target.dataset.pick); // a double click is one
   });
