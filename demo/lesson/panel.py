@@ -57,12 +57,13 @@ def _contents(bookmark: Bookmark, steps: list[Step], language: str) -> Markup:
 def _step(bookmark: Bookmark, place: int, steps: list[Step], language: str) -> Markup:
     step, places = steps[place], _places(bookmark, steps)
     where = say("lesson.where", language, number=place + 1, count=len(steps), minutes=step.minutes)
+    result = tag("details", "", tag("summary", "", say("lesson.result", language)), step.result)
     body = [
         markup.hint(where),
         markup.heading(step.title),
         tag("div", "question", step.question),
         _button(step.button, "show", replace(bookmark, revealed=True), step.link),
-        tag("div", "to-notice", step.notice) if bookmark.revealed else None,
+        tag("div", "to-notice", step.notice, result if step.result else None) if bookmark.revealed else None,
     ]
     before = max((other for other in places if other < place), default=None)
     after = min((other for other in places if other > place), default=None)

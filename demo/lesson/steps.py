@@ -31,6 +31,7 @@ class Step:
     button: str
     link: dict[str, str]
     notice: Markup
+    result: Markup  # folded away until the class has guessed
 
 
 @cache
@@ -50,6 +51,7 @@ def _step(part: str, section: str, language: str) -> Step:
     if found is None:
         raise ValueError(f"{FILES[language]}: not a step: {section.splitlines()[0]}")
     question, notice = (Markup(MarkdownIt().render(found[name])) for name in ("question", "notice"))
+    notice, _, result = notice.partition(Markup("<blockquote>"))  # a quotation gives a result away
     link = dict(parse_qsl(found["query"], keep_blank_values=True))
     return Step(
         part,
@@ -60,4 +62,5 @@ def _step(part: str, section: str, language: str) -> Step:
         found["button"],
         link,
         notice,
+        result.replace(Markup("</blockquote>"), ""),
     )

@@ -358,12 +358,15 @@ def test_every_step_shows_what_it_says(browser, classroom, language):
         expect(lesson.locator(".to-notice")).to_have_count(0)
         press(page, each.button)
         expect(lesson.locator(".to-notice")).to_be_visible()
+        expect(lesson.locator("details p:visible")).to_have_count(0)
+        assert bool(each.result) == (each.link["tab"] == "experiments")
         settled(page)
+        expect(page.locator("#{tab}-{at}".format(**each.link))).to_be_in_viewport()
         tab = page.locator(f"#tab-{each.link['tab']}")
         # A check that yields goes on to change the view, after the words in bold have been found in it.
         rest = check(me) or iter(())
         next(rest, None)
-        for words in re.findall(r"<strong>(.*?)</strong>", each.notice):
+        for words in re.findall(r"<strong>(.*?)</strong>", each.notice + each.result):
             if words != say("experiments.start", language):  # which has been pressed, and now says Again
                 expect(tab, each.title).to_contain_text(html.unescape(words), use_inner_text=True)
         next(rest, None)
