@@ -51,7 +51,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
 
 def example_buttons(title: str, examples: Sequence[str]) -> Markup:
     buttons = [
-        tag("button", "", text.strip().replace("\n", " ↵ "), data_pick=place)
+        tag("button", "", text.strip().replace("\n", " ↵ "), data_pick=place, title=text)
         for place, text in enumerate(examples)
     ]
     return tag("div", "examples", tag("span", "", title), *buttons) if any(examples) else Markup()

@@ -144,7 +144,7 @@ def test_switching_language_changes_everything_and_loses_nothing(page):
     page.locator('#attention-grid [data-pick="2.1"]').click()
     expect(page.locator("#attention-title")).to_contain_text("Layer 2, head 1")
     page.get_by_label("简体中文").check()
-    expect(page.locator("#attention-title")).to_contain_text("第 2 层，第 1 个头")
+    expect(page.locator("#attention-title")).to_contain_text("2 号层，1 号头")
     expect(page.locator("#attention-chart")).to_contain_text("被遮住的")
     expect(page.get_by_label("要阅读的文本")).to_have_value("my own words")
     page.get_by_role("tab", name="训练").click()

@@ -26,10 +26,12 @@ def render(page: Page, trial: Trial, results: Results) -> View:
     for twin, run in runs.items():
         loaded = page.visitor.lab.models.open(run.model_file)
         score = page.say("experiments.unseen_right", accuracy=results[f"{twin}_right"])
-        cards.append(card(page, twin, score, _answers(loaded, run.dataset().unseen_pairs[:count])))
+        cards.append(card(page, twin, score, _answers(page, loaded, run.dataset().unseen_pairs[:count])))
     if "longer_right" in results:
         score = page.say("models.accuracy", accuracy=results["longer_right"])
-        cards.append(card(page, "longer", score, _answers(loaded, longer_sums()[:count]), can_keep=False))
+        cards.append(
+            card(page, "longer", score, _answers(page, loaded, longer_sums()[:count]), can_keep=False)
+        )
     yield "twins", tag("div", "twins", *cards)
 
 
@@ -50,14 +52,22 @@ def render_chat(page: Page, trial: Trial, results: Results, typed: str | None) -
     )
 
 
-def _answers(loaded: Loaded, pairs: list[Pair]) -> Markup:
+def _answers(page: Page, loaded: Loaded, pairs: list[Pair]) -> Markup:
     lines = []
     for question, right in pairs:
         answer = loaded.once(("answer", question), loaded.lm.answer, question)
-        correction = None if answer == right else tag("small", "", f"  ({right})")
+        should_be = page.say("experiments.should_be", answer=right)
+        correction = None if answer == right else tag("small", "", " ", should_be)
         asked = tag("b", "", loaded.lm.read(question).text)
         lines.append(
-            tag("div", "", "✓ " if answer == right else "✗ ", asked, answer or visible(END), correction)
+            tag(
+                "div",
+                "",
+                "✓ " if answer == right else "✗ ",
+                asked,
+                answer or tag("small", "", page.say("experiments.no_answer")),
+                correction,
+            )
         )
     return markup.writing(*lines)
 

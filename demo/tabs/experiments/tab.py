@@ -210,7 +210,8 @@ def _render_curves(page: Page, trial: Trial, twins: dict[str, RunStatus]) -> Vie
 def _progress(page: Page, twins: dict[str, RunStatus], training: bool) -> Markup:
     twin, status = next((twin, each) for twin, each in twins.items() if not each.history.finished)
     if training or isinstance(status.history.ending, Failed) or status.failure:
-        return status.line(page.say(f"twin.{twin}"))
+        place = f" ({list(twins).index(twin) + 1}/{len(twins)})" if len(twins) > 1 else ""
+        return status.line(page.say(f"twin.{twin}") + place)
     return markup.notice(page.say("experiments.stopped"))
 
 

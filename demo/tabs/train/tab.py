@@ -113,6 +113,7 @@ class TrainTab(Tab[State]):
             page.again_in = 1.0
         yield "start", {"interactive": not busy}
         yield "stop", {"interactive": busy}
+        yield "go_on", {"visible": entry is not None}
         yield "resume", {"interactive": bool(is_own and shown and not busy and not shown.history.finished)}
 
         elsewhere = None
@@ -162,7 +163,7 @@ class TrainTab(Tab[State]):
 
         order = _order(page, state)
         plan = orders.preview(visitor, order)
-        yield "plan", _plan(page, order, plan)
+        yield "plan", _plan(page, order, plan, beside_a_run=not draw_baselines)
         yield "steps", {"placeholder": "" if plan.training.seconds else str(plan.training.steps)}
         if state.advanced:
             yield from settings.render(page, state.settings, plan)
@@ -216,7 +217,7 @@ def _order(page: Page, state: State) -> Order:
     return Order(page.chosen.text, state.preset, None if state.base == FROM_SCRATCH else state.base, chosen)
 
 
-def _plan(page: Page, order: Order, plan: Plan) -> Markup:
+def _plan(page: Page, order: Order, plan: Plan, beside_a_run: bool) -> Markup:
     model, training = plan.model, plan.training
     words = [
         page.say(
@@ -225,6 +226,8 @@ def _plan(page: Page, order: Order, plan: Plan) -> Markup:
     ]
     if order.base_id:
         words.insert(0, page.say("train.plan_tuned", base=library.find(page.visitor, order.base_id).name))
+    if beside_a_run:
+        words.insert(0, page.say("train.next_run"))
     if not training.seconds:
         words.append(page.say("train.plan_steps", steps=training.steps, seconds=plan.seconds))
     if card := page.visitor.lab.unused_gpu:
@@ -250,9 +253,9 @@ def _samples(page: Page, shown: RunStatus) -> Markup:
     kept_step = history.ending.best_step if isinstance(history.ending, Finished) else None
     # The first, the latest and one between, so that the improvement can be seen at a glance.
     count = len(history.samples)
-    picked = [history.samples[index] for index in sorted({0, count // 3, count - 1}) if count]
+    picked = [history.samples[index] for index in (0, count // 3, count - 1) if count]
     cards = []
-    for sample in picked:
+    for sample in {sample.step: sample for sample in picked}.values():
         key = "train.kept_sample" if sample.step == kept_step else "train.sample"
         cards.append(
             tag("div", "", tag("small", "", page.say(key, step=sample.step)), markup.writing(sample.text))
