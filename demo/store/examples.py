@@ -29,7 +29,7 @@ def examples_for(visitor: Visitor, entry: Entry, tab: str) -> list[str]:
         if dataset := library.training_text(visitor, entry):
             passage = loaded.lm.tokenizer.decode(np.array(dataset.val[:3000])).replace("\ufffd", "")
     passage = passage or loaded.sample_text()
-    length = 28 if tab == "attention" else 12 if passage.isascii() else 6
+    length = (22 if tab == "attention" else 12) if passage.isascii() else (16 if tab == "attention" else 6)
     thirds = [len(passage) * third // 3 for third in range(3)]
     line_starts = [passage.find("\n", place) + 1 or place for place in thirds]
     found = dict.fromkeys(passage[start:].lstrip()[:length] for start in line_starts)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nanogpt.config import SamplingConfig
 from nanogpt.figures.labels import label_room, token_label
-from nanogpt.figures.style import ACCENT, CUT, INK, Figure, axis, figure, token_axis
+from nanogpt.figures.style import ACCENT, CUT, INK, MUTED, Figure, axis, figure, token_axis
 from nanogpt.sampling import candidates
 from nanogpt.support.messages import say
 from nanogpt.texts.baselines import token_counts
@@ -60,7 +60,7 @@ def next_token_chart(
             "hovertemplate": HOVER,
         }
 
-    hatched = {"color": CUT, "pattern": {"shape": "/"}}
+    hatched = {"color": CUT, "pattern": {"shape": "/"}, "line": {"color": MUTED, "width": 1}}
     return figure(
         [
             bars("chart.kept", 0, kept_ids, kept_probs, {"color": ACCENT}),

@@ -59,12 +59,17 @@ def loss_chart(
         meta={"keep_zoom": key},
         showlegend=True,
         shapes=lines,
-        annotations=[*notes, under],
+        annotations=notes if empty else [*notes, under],
         xaxis=axis(
             say("axis.step", language), anchor="y2", showgrid=False, **({"range": [0, 100]} if empty else {})
         ),
         yaxis2=axis(
-            domain=[0, 0.15], rangemode="tozero", nticks=3, showticklabels=not empty, fixedrange=True
+            domain=[0, 0.15],
+            rangemode="tozero",
+            nticks=3,
+            showticklabels=not empty,
+            fixedrange=True,
+            tickfont={"color": RATE, "size": 11},  # or they read as more of the loss's scale
         ),
         yaxis=axis(
             say("chart.loss", language),

@@ -12,6 +12,7 @@ from nanogpt.views import markup
 from nanogpt.views.markup import tag
 
 PREDICTIONS = 5
+STRONGEST = 3
 WIDE_GRID = 6  # heads; with more, a head's kind is only its first letter
 
 
@@ -76,7 +77,9 @@ def reading(view: HeadsView, head: Head, query: int) -> Markup:
 
     def outcome(attention: Attention, title: str | None = None) -> Markup:
         loss = (
-            None if attention.loss is None else markup.hint(view.say("attention.loss", loss=attention.loss))
+            None
+            if attention.loss is None
+            else tag("p", "loss", view.say("attention.loss", loss=attention.loss))
         )
         prediction = _prediction(attention, query)
         return tag("div", "", title and tag("small", "", view.say(title)), prediction, loss)
@@ -88,11 +91,19 @@ def reading(view: HeadsView, head: Head, query: int) -> Markup:
         [
             markup.heading(view.say("attention.looked_at", token=token)),
             _lit_text(view.seen, head, query),
-            markup.hint(view.say("attention.pick_token")),
+            markup.hint(f"{_strongest(view, head, query)} {view.say('attention.pick_token')}"),
             markup.heading(view.say("attention.predicts", token=token)),
             tag("div", "cards", *outcomes),
         ]
     )
+
+
+def _strongest(view: HeadsView, head: Head, query: int) -> str:
+    """In figures, since a finger cannot hover."""
+    weights = view.seen.weights[head][query]
+    keys = [key for key in (-weights).argsort()[:STRONGEST] if weights[key] >= 0.005]
+    shares = " · ".join(f"{visible(view.seen.labels[key])} {weights[key]:.0%}" for key in keys)
+    return view.say("attention.most", shares=shares) if keys else ""
 
 
 def _lit_text(seen: Attention, head: Head, query: int) -> Markup:

@@ -90,9 +90,9 @@ class InsideTab(ModelTab[State]):
                     form.button(
                         self.forward, "inside.forward", size="md", variant="primary", elem_classes="repeats"
                     )
+                form.slider("rate", "setting.learning_rate", 0, len(step.RATES) - 1, 1)
                 form.panel("sentence")
                 form.panel("choices", self.pick)
-                form.slider("rate", "setting.learning_rate", 0, len(step.RATES) - 1, 1)
                 form.chart("chart")
                 form.chart("space", self.pick_point)
                 form.panel("below")

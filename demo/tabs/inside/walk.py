@@ -11,7 +11,7 @@ from demo.tabs.inside.stage import Stage, lines_of, render_stage
 from demo.widgets.tab import View
 from nanogpt.config import GPTConfig
 from nanogpt.figures.labels import plain, token_label, visible
-from nanogpt.figures.stacks import Plot, dots, surprise, table, token_bars, vector, vectors
+from nanogpt.figures.stacks import Plot, dots, reach_of, surprise, table, token_bars, vector, vectors
 from nanogpt.model import GPT, MLP, Block, Transformer
 from nanogpt.pairs import IGNORED
 from nanogpt.sampling import candidates
@@ -83,7 +83,7 @@ def gelu(scene: Scene) -> Stage:
     plots = [
         vector(say("plot.before_gelu"), x),
         dots(say("plot.gelu"), x, y),
-        vector(say("plot.after_gelu"), y),
+        vector(say("plot.after_gelu"), y, reach_of(x)),  # on the same scale, to show what is silenced
     ]
     sentence = say("stage.gelu.says", firing=int((x > 0).sum()), neurons=len(x), token=scene.token)
     link = tag(

@@ -11,14 +11,18 @@ const fitLabels = (axis, length) => {
   axis.dtick = Math.ceil(SMALLEST_CELL / cell);
 };
 
-// On a narrow screen, square pictures stack and shrink.
-const fitSquares = (layout) => {
+// Square pictures shrink to fit, and on a narrow screen they stack.
+const fitSquares = ({ data, layout }) => {
   const count = layout.meta.square;
-  if (layout.width >= Math.max(460, 250 * count)) return;
-  const side = Math.min(layout.width - layout.margin.l - layout.margin.r, layout.height);
+  if (layout.width >= Math.max(460, 300 * count)) return;
+  const columns = layout.width >= 200 * count ? count : 1;
+  const rows = count / columns;
+  const { l, r, t, b } = layout.margin;
+  const side = Math.min(((layout.width - l - r) / columns) * (columns > 1 ? 0.92 : 1), layout.height);
   for (const axis of Object.values(layout)) fitLabels(axis, side);
-  if (layout.grid) Object.assign(layout.grid, { rows: count, columns: 1 });
-  layout.height = (side + layout.margin.t) * count + layout.margin.b;
+  if (layout.grid) Object.assign(layout.grid, { rows, columns });
+  if (rows > 1) data[0].showscale = false; // it would stand under the last picture, and not under its own
+  layout.height = (side + t) * rows + b;
 };
 
 // And there are fewer bars, not smaller ones.
@@ -30,6 +34,10 @@ const fitBars = ({ data, layout }) => {
 
 // And a stack keeps all of its numbers, under smaller words.
 const fitStack = ({ data, layout }) => {
+  if (layout.width < 460 && data.every(({ meta }) => meta?.ems)) {
+    layout.margin.r = 6; // the cells say their values, and need the room
+    for (const trace of data) trace.showscale = false;
+  }
   const length = layout.width - layout.margin.l - layout.margin.r;
   for (const [name, axis] of Object.entries(layout)) {
     if (!name.startsWith("xaxis") || !axis.labelalias) continue;
@@ -39,7 +47,7 @@ const fitStack = ({ data, layout }) => {
     if (labels.length < 8) axis.dtick = 1;
   }
   for (const { meta, textfont, z } of data) {
-    if (meta?.ems) textfont.size = Math.max(SMALLEST_LABEL - 1, Math.min(textfont.size, (length / z[0].length - 4) / meta.ems));
+    if (meta?.ems) textfont.size = Math.max(SMALLEST_LABEL - 1, Math.min(textfont.size, (length / z[0].length - 8) / meta.ems));
   }
   if (layout.width < 460) for (const title of layout.annotations) title.font.size = 12;
 };
@@ -57,7 +65,7 @@ lab.draw = (node, json) => {
   const figure = JSON.parse(json, twins && ((_, value) => (typeof value === "string" && Object.hasOwn(twins, value) ? twins[value] : value)));
   const { layout } = figure;
   layout.width = node.clientWidth;
-  if (layout.meta.square) fitSquares(layout);
+  if (layout.meta.square) fitSquares(figure);
   if (layout.meta.bar_width) fitBars(figure);
   if (layout.meta.stack) fitStack(figure);
   if (layout.meta.crowd) fitCrowd(figure);
@@ -96,14 +104,12 @@ lab.listenForPicks = (node, pick) => {
     node.on("plotly_click", ({ points }) => picked(points[0].customdata));
     if (node.data[0].type === "bar") lab.pickBarsByKey(node, picked);
   } else if (node.layout.meta.pick === "row") {
-    // By where the click fell, since Plotly reports none on a masked cell.
-    const pickRow = ({ clientX, clientY }) => {
-      for (const area of node.querySelectorAll(".nsewdrag")) {
-        const box = area.getBoundingClientRect();
-        if (clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom) continue;
-        const [bottom, top] = node.layout.yaxis.range;
-        picked(Math.round(top + ((clientY - box.top) / box.height) * (bottom - top)));
-      }
+    // By where the click fell, since Plotly reports none on a masked cell or a label.
+    const pickRow = ({ clientY }) => {
+      const boxes = [...node.querySelectorAll(".nsewdrag")].map((area) => area.getBoundingClientRect());
+      const box = boxes.find(({ top, bottom }) => top <= clientY && clientY <= bottom);
+      const [bottom, top] = node.layout.yaxis.range;
+      if (box) picked(Math.round(top + ((clientY - box.top) / box.height) * (bottom - top)));
     };
     node.addEventListener("click", pickRow);
   }
