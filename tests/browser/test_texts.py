@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import open_tab
 from nanogpt.texts.reading import open_text
-from tests.browser.actions import choose, plotted, refusal, type_in, unfold, upload
+from tests.browser.actions import choose, plotted, press, refusal, type_in, unfold, upload
 from tests.helpers import CHINESE, SMALL, finish
 
 
