@@ -18,7 +18,7 @@ def colour_of(number: int) -> str:
 def crowd_chart(runs: Sequence[tuple[str, str, TextInfo, History]], language: str = "en") -> Figure:
     """Each run has a name and a colour. All are on one text, and are judged by its loss or its accuracy."""
     by_accuracy = runs[0][2].has_right_answers
-    traces, later = [], []
+    traces, later, ends = [], [], []
     for name, colour, text, history in runs:
         steps = [each.step for each in history.evaluations]
         values = [
@@ -26,6 +26,7 @@ def crowd_chart(runs: Sequence[tuple[str, str, TextInfo, History]], language: st
             for each in history.evaluations
         ]
         later += [value for step, value in zip(steps, values, strict=True) if step > PLUNGE]
+        ends += values[-1:] if steps[-1:] != [0] else []
         head = {"size": [0] * (len(steps) - 1) + [9], "opacity": 1}  # a dot shows how far it has come
         look = {"mode": "lines+markers", "line": {"color": colour, "width": 2}, "marker": head}
         hover = {"hovertemplate": plain(name) + "<br>%{x:,}: %{y:.3f}<extra></extra>"}
@@ -33,7 +34,10 @@ def crowd_chart(runs: Sequence[tuple[str, str, TextInfo, History]], language: st
 
     title = say("chart.accuracy" if by_accuracy else "chart.loss", language)
     # The first plunge is left out of the scale, or it would squeeze the differences together.
-    scale = {"range": [min(later) - 0.1, min(max(later), 2 * min(later) + 1) + 0.1]} if later else {}
+    scale = {}
+    if later:
+        top = max(min(max(later), 2 * min(later) + 1), *ends)  # but nobody's latest point is
+        scale = {"range": [min(later + ends) - 0.1, top + 0.1]}
     return figure(
         traces,
         title,
