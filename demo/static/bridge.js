@@ -188,8 +188,10 @@ window.lab ??= {};
     const address = new URL(location);
     const isNewTab = ![null, link.tab].includes(address.searchParams.get("tab")); // so that Back returns to the old one
     address.search = new URLSearchParams([...Object.entries(link), ...[...address.searchParams].filter(([name]) => !isOurs(name))]);
-    if (address.search !== location.search) history[isNewTab ? "pushState" : "replaceState"](null, "", address);
-    store.query = address.search;
+    try {
+      if (address.search !== location.search) history[isNewTab ? "pushState" : "replaceState"](null, "", address);
+    } catch {} // Safari allows only ten a second
+    store.query = location.search;
   };
 
   addEventListener("popstate", () => lab.selected(new URLSearchParams(location.search).get("tab") ?? store.tab));

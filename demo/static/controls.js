@@ -92,7 +92,8 @@ window.lab ??= {};
   });
 
   // Enter in a box does what the button after it does.
-  document.addEventListener("keydown", ({ key, target, isComposing }) => {
-    if (key === "Enter" && !isComposing) target.closest(".submits")?.closest(".column").querySelector("button.submit")?.click();
+  document.addEventListener("keydown", ({ key, keyCode, target, isComposing }) => {
+    const confirmsPinyin = isComposing || keyCode === 229; // Safari gives only the code
+    if (key === "Enter" && !confirmsPinyin) target.closest(".submits")?.closest(".column").querySelector("button.submit")?.click();
   });
 })();

@@ -15,7 +15,7 @@ const fitLabels = (axis, length) => {
 const fitSquares = ({ data, layout }) => {
   const count = layout.meta.square;
   if (layout.width >= Math.max(460, 300 * count)) return;
-  const columns = layout.width >= 200 * count ? count : 1;
+  const columns = layout.width >= 185 * count ? count : 1;
   const rows = count / columns;
   const { l, r, t, b } = layout.margin;
   const side = Math.min(((layout.width - l - r) / columns) * (columns > 1 ? 0.92 : 1), layout.height);
