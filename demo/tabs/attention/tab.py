@@ -43,8 +43,8 @@ class AttentionTab(ModelTab[State]):
                         form.panel("caption")
                     with gr.Column(elem_id="attention-side", min_width=260):
                         form.slider("moment", "attention.moment", 0, MOMENTS, 1)
-                        form.panel("reading", self.pick_token)
                         form.checkbox("off", "attention.switch_off", self.switch_head)
+                        form.panel("reading", self.pick_token)
                         form.button(self.save, "attention.save", size="sm", elem_classes="quiet")
                 form.theory()
                 form.button(self.go_on, "next.inside", elem_classes="onward")
