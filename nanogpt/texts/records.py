@@ -11,6 +11,7 @@ from nanogpt.texts.tables import SAMPLE, TEXT_FIELDS, read_table
 from nanogpt.texts.text import MIN_CHARACTERS, PREVIEW, Text, lines_of, typed
 
 WHOLE_FILE = "*"  # as a column: read the file as it is, and not as records
+MOST_FIELDS = 20
 
 Records = Iterator[tuple[int, Record]]  # each with the number of its row
 
@@ -22,6 +23,9 @@ def text_of_records(content: str, name: str, column: str | None) -> Text:
         sample = list(islice(records or (), SAMPLE))
         if records is None or not sample:
             return Text(name, content)
+        if len(sample) == 1 and column not in sample[0][1] and _is_dictionary(sample[0][1]):
+            entries = ({"question": key, "answer": value} for key, value in sample[0][1].items())
+            sample = list(enumerate(entries, start=1))
         fields = _choose_fields([record for _, record in sample], name, column)
         if len(fields) == 2 or (fields == ("messages",) and _is_chat(sample[0][1])):
             pairs = pairs_of_records(chain(sample, records), name, fields)
@@ -83,6 +87,11 @@ def _choose_fields(sample: list[Record], name: str, column: str | None) -> tuple
 def _is_chat(record: Record) -> bool:
     messages = record.get("messages")
     return isinstance(messages, list) and any(isinstance(each, dict) and "role" in each for each in messages)
+
+
+def _is_dictionary(record: Record) -> bool:
+    """With so many fields that they are entries, as in {"cat": "猫", ...}."""
+    return len(record) > MOST_FIELDS and not any(isinstance(value, dict) for value in record.values())
 
 
 def _counts(values: list[str]) -> bool:

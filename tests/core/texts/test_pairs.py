@@ -199,3 +199,10 @@ def test_a_header_above_lines_is_no_pair():
 def test_a_chat_log_is_not_offered_as_pairs_cut_at_the_time_of_day():
     assert likely_separator("[01/03/2024, 00:01:11] Me: hello\n" * 9) == ""
     assert likely_separator("room 1: kitchen\n" * 9) == ":"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_dictionary_is_pairs(tmp_path, indent):
+    entries = {f"word {number}": f"词 {number}" for number in range(30)}
+    (tmp_path / "words.json").write_text(json.dumps(entries, indent=indent))
+    assert pairs_in(open_text(tmp_path / "words.json").content) == list(entries.items())
