@@ -90,3 +90,4 @@ def main() -> None:
         with suppress(OSError):  # the app has gone
             pickle.dump(answer, answers)
             answers.flush()
+    gc.unfreeze()  # or Triton, which comes with torch on Linux, reports leaks at exit

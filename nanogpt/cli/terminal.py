@@ -83,7 +83,7 @@ def run_app(commands: typer.Typer, name: str) -> None:
     """Run a command line on which a user's mistake is one line on standard error, and status 2."""
     # Looking for garbage among torch's objects, while importing them and at exit, takes half a second.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     adopt_proxies()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Chinese must print under any locale
@@ -101,3 +101,11 @@ def run_app(commands: typer.Typer, name: str) -> None:
             print(error.format_message(), file=sys.stderr)
         status = 2
     sys.exit(status)
+
+
+def _skip_last_collection() -> None:
+    """Unless training has loaded Triton, which then fills the terminal with a report of leaks."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
+    else:
+        gc.freeze()
