@@ -11,6 +11,8 @@ import pytest
 
 from benchmarks.harness import Client, running_app
 
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="`spaces` needs an older Python")
+
 # `spaces` expects a CUDA build of torch and a GPU to attach. Here, its forked worker trains on the CPU.
 NO_REAL_GPU = """
 import torch
