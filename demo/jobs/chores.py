@@ -39,6 +39,7 @@ class Chores:
                 self._idle.pop(0).end()
 
     def _timed(self, worker: ProcessWorker, function: Callable[[], Result]) -> Result:
+        worker.call(bool)  # a new process first loads its libraries, which is not the visitor's doing
         deadline = time.monotonic() + self.most_seconds
         timer = threading.Timer(self.most_seconds, lambda: worker.process.kill())
         timer.daemon = True
