@@ -14,14 +14,13 @@ from huggingface_hub.errors import HfHubHTTPError
 from nanogpt.support.proxies import adopt_proxies
 
 ROOT = Path(__file__).resolve().parent.parent
+# A Space has its own rules for storing models, and takes its Python from the README.
+LEFT_OUT = (".gitattributes", ".python-version")
 
 
 def tracked_files(root: Path) -> list[str]:
-    """Without .gitattributes, which would replace the one that tells the Hub how to store models."""
     listing = subprocess.run(["git", "ls-files", "-z"], cwd=root, check=True, capture_output=True).stdout
-    return [
-        name for name in listing.decode().split("\0") if name != ".gitattributes" and (root / name).is_file()
-    ]
+    return [name for name in listing.decode().split("\0") if name not in LEFT_OUT and (root / name).is_file()]
 
 
 def deploy(space: str, root: Path, api: HfApi) -> None:

@@ -116,9 +116,9 @@ class Commits(Quiet):
 
 
 def test_deploying_sends_tracked_files_and_no_word_of_the_rest(tmp_path):
-    for name in ("app.py", ".gitattributes", "diary.txt"):
+    for name in ("app.py", ".gitattributes", ".python-version", "diary.txt"):
         (tmp_path / name).write_text("# one line\n")
-    for command in (["init", "-q"], ["add", "app.py", ".gitattributes"]):
+    for command in (["init", "-q"], ["add", "app.py", ".gitattributes", ".python-version"]):
         subprocess.run(["git", *command], cwd=tmp_path, check=True)
     with serving(Commits, received="") as hub:
         deploy("me/lab", tmp_path, HfApi(hub.address, token="stand-in"))
