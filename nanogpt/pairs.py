@@ -6,6 +6,7 @@ An example is `question ASK answer END`. It starts its own window, and only its 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Examples:
     stops: np.ndarray  # one past its end mark
 
     @classmethod
-    def marked(cls, tokens: np.ndarray, ask: int, end: int) -> "Examples":
+    def marked(cls, tokens: np.ndarray, ask: int, end: int) -> Self:
         """Found by the ids of the two marks."""
         stops = np.flatnonzero(tokens == end) + 1
         return cls(tokens, np.concatenate([[0], stops[:-1]]), np.flatnonzero(tokens == ask) + 1, stops)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class CharTokenizer:
         self._ids[self._points] = np.arange(len(characters))
 
     @classmethod
-    def from_text(cls, text: str) -> "CharTokenizer":
+    def from_text(cls, text: str) -> Self:
         """The vocabulary is the sorted set of the text's characters."""
         seen = np.zeros(sys.maxunicode + 1, dtype=bool)
         for chunk in chunks(text):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Hashable
 from weakref import WeakValueDictionary
 
-from demo.jobs.workers import ProcessWorker, Result
+from demo.jobs.workers import ProcessWorker
 from nanogpt.support.errors import UserError
 
 AT_ONCE = 2  # so that no single visitor's chore makes another's wait
@@ -21,7 +21,7 @@ class Chores:
         self._turns: WeakValueDictionary[Hashable, threading.Semaphore] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    def do(self, owner: Hashable, function: Callable[[], Result]) -> Result:
+    def do[Result](self, owner: Hashable, function: Callable[[], Result]) -> Result:
         with self._lock:
             turn = self._turns.setdefault(owner, threading.Semaphore())
         with turn, self._places:
@@ -38,7 +38,7 @@ class Chores:
             while len(self._idle) > 1:
                 self._idle.pop(0).end()
 
-    def _timed(self, worker: ProcessWorker, function: Callable[[], Result]) -> Result:
+    def _timed[Result](self, worker: ProcessWorker, function: Callable[[], Result]) -> Result:
         worker.call(bool)  # a new process first loads its libraries, which is not the visitor's doing
         deadline = time.monotonic() + self.most_seconds
         timer = threading.Timer(self.most_seconds, lambda: worker.process.kill())

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from demo.jobs.process import Failure, work
 from nanogpt.support.errors import UserError
 
 GPU_MARGIN = 8  # seconds beyond a run's time limit, for starting up and saving
 ONE_CORE = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
-
-Result = TypeVar("Result")
 
 
 class Worker(Protocol):
@@ -36,7 +34,7 @@ class ProcessWorker:
     def work(self, folder: str, time_limit: float, needed: float) -> Failure | None:
         return self.call(partial(work, folder, time_limit, self.device))
 
-    def call(self, function: Callable[[], Result]) -> Result:
+    def call[Result](self, function: Callable[[], Result]) -> Result:
         """The function, its arguments and its result are pickled. They pass only between our processes."""
         if self.process.poll() is not None:
             self._restart()
@@ -58,7 +56,7 @@ class ProcessWorker:
         with suppress(OSError, ValueError):
             self.process.communicate()  # closes its pipes, and waits for it
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-c", "from demo.jobs.process import main; main()", self.device]
         return subprocess.Popen(
             command + (["--polite"] if self.polite else []),

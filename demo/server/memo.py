@@ -4,9 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-Answer = TypeVar("Answer")
 NOT_YET = object()
 
 
@@ -26,7 +25,7 @@ class Memo:
         self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __call__(self, question: Hashable, work: Callable[..., Answer], *arguments: Any) -> Answer:
+    def __call__[Answer](self, question: Hashable, work: Callable[..., Answer], *arguments: Any) -> Answer:
         with self._lock:
             slot = self._slots.setdefault(question, _Slot())
             self._slots.move_to_end(question)

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from demo.jobs.workers import Result
 from demo.server.classroom import Classroom, Student, students_in
 from demo.server.lab import Lab
 from demo.server.upkeep import megabytes, note_visit
@@ -61,7 +60,7 @@ class Visitor:
                 return student
         raise UserError("not_yours")
 
-    def chore(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
+    def chore[Result](self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
         """Do heavy work. In shared mode, that is in another process, which has to import the function."""
         call = partial(function, *arguments, **options)
         return self.lab.chores.do(self.folder, call) if self.lab.chores else call()

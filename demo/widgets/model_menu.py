@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from demo.server.fetching import Fetch
 from demo.store import library
 from demo.widgets.form import Form
-from demo.widgets.tab import Page, State, Tab, TabState, View, menu_of
+from demo.widgets.tab import Page, Tab, TabState, View, menu_of
 from nanogpt.config import GPTConfig
 from nanogpt.support.errors import UserError
 from nanogpt.views import markup
@@ -22,7 +22,7 @@ class PromptState(TabState):
         return examples[self.example % len(examples)] if self.text is None else self.text
 
 
-class ModelTab(Tab[State]):
+class ModelTab[State: TabState](Tab[State]):
     """A tab that works on the chosen model."""
 
     def build_menu(self, form: Form) -> None:

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from demo.server.lab import Lab
 from demo.server.visitors import Visitor
@@ -69,10 +69,7 @@ class TabState:
     refusal: dict[str, str] = field(default_factory=dict)  # of the last action, in each language
 
 
-State = TypeVar("State", bound=TabState)
-
-
-class Tab(Generic[State]):
+class Tab[State: TabState]:
     """An action is a method `(page, state)` or `(page, state, value)` that a part of the form names."""
 
     name: ClassVar[str]

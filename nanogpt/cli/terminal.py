@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, Self
 
 import typer
 
@@ -60,7 +60,7 @@ class Interrupts:
     def __init__(self, *more: signal.Signals) -> None:
         self._signals, self._before, self._asked = (signal.SIGINT, *more), dict[int, Any](), threading.Event()
 
-    def __enter__(self) -> "Interrupts":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

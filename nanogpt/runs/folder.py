@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -20,8 +20,6 @@ from nanogpt.support.files import FORMAT_VERSION, remove_abandoned, validated, w
 from nanogpt.texts.dataset import Dataset, TextInfo
 
 DEFAULT_RUNS = Path("runs")
-
-AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ class Run:
         remove_abandoned(self.folder)
         remove_abandoned(self.folder / "snapshots")
 
-    def log(self, event: AnyEvent) -> AnyEvent:
+    def log[AnyEvent: Event](self, event: AnyEvent) -> AnyEvent:
         with self.log_file.open("a+b") as file:
             # If a crash cut the last line short, this one must not become part of it.
             file.seek(max(0, file.tell() - 1))

@@ -6,20 +6,19 @@ These two meet once.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from nanogpt.speed.cpu import use_threads
 
-Result = TypeVar("Result")
 Loss = Callable[[Tensor, Tensor, int], Tensor]  # of inputs, targets, and which half they are
 
 _other_thread = ThreadPoolExecutor(1, thread_name_prefix="half")
 
 
-def on_both_threads(work: Callable[[int], Result]) -> tuple[Result, Result]:
+def on_both_threads[Result](work: Callable[[int], Result]) -> tuple[Result, Result]:
     """work(0) here and work(1) on the other thread, with as many of torch's threads each."""
     threads = torch.get_num_threads()
 

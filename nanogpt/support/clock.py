@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import Self
 
 TICK = 0.25  # seconds
 ASLEEP = 1.5  # with no tick for this long, the laptop slept or the process was suspended
@@ -16,7 +17,7 @@ class Clock:
         self._lock = threading.Lock()
         self._ended = threading.Event()
 
-    def __enter__(self) -> "Clock":
+    def __enter__(self) -> Self:
         threading.Thread(target=self._tick, daemon=True).start()
         return self
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from pydantic import TypeAdapter
@@ -21,7 +21,6 @@ PARTIAL = ".*.partial"  # the names of what is still being written
 REMOVED = ".*.removed"  # and of what is being deleted
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError)  # what a damaged file raises
 
-T = TypeVar("T")
 _adapters: dict[type, TypeAdapter[Any]] = {}
 
 
@@ -59,14 +58,14 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
-def validated(kind: type[T], path: Path) -> T:
+def validated[T](kind: type[T], path: Path) -> T:
     """A record as a dataclass, with each value of the type that it should have."""
     record = read_record(path)
     with blamed_on(path):
         return adapter(kind).validate_python(record)
 
 
-def adapter(kind: type[T]) -> TypeAdapter[T]:
+def adapter[T](kind: type[T]) -> TypeAdapter[T]:
     if kind not in _adapters:  # making one takes milliseconds
         _adapters[kind] = TypeAdapter(kind)
     return _adapters[kind]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class Dataset:
         size = {"bpe_size": max(257, self.info.vocab_size)} if kind == "bpe" else {}
         return {"split": "last", "shuffle": False, "tokenizer": kind, **size}
 
-    def checked(self) -> "Dataset":
+    def checked(self) -> Self:
         """With each of its files opened, so that any damage shows now."""
         _ = self.tokenizer, self.train, self.val
         return self

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import accumulate, islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import tokenizers
@@ -46,7 +46,7 @@ class SubwordTokenizer:
         bpe.no_padding()
 
     @classmethod
-    def from_text(cls, text: str, vocab_size: int) -> "SubwordTokenizer":
+    def from_text(cls, text: str, vocab_size: int) -> Self:
         bpe = tokenizers.Tokenizer(models.BPE())
         words = pre_tokenizers.Split(tokenizers.Regex(WORDS), behavior="isolated")
         as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -59,7 +59,7 @@ class SubwordTokenizer:
         return cls(bpe)
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "SubwordTokenizer":
+    def from_record(cls, record: dict[str, Any]) -> Self:
         try:
             return cls(tokenizers.Tokenizer.from_str(json.dumps(record["bpe"])))
         except Exception as error:  # the library raises nothing narrower

@@ -39,7 +39,7 @@ def rotation(scene: Scene) -> Stage:
     say = scene.say
     before, after = scene.at("h.*.attn.q")[scene.head], scene.at("h.*.attn.q_rotated")[scene.head]
     pairs = np.arange(min(CLOCKS, len(before) // 2))
-    cos, sin = scene.model.transformer.cos_sin[scene.position, pairs].numpy().T
+    cos, sin = scene.model.transformer.cos_sin.numpy()[scene.position, pairs].T
     angles = np.degrees(np.arctan2(sin, cos)) % 360
     labels = [f"{angle:.0f}°" for angle in angles]
     plots = [

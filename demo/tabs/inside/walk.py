@@ -155,7 +155,7 @@ def loss(scene: Scene) -> Stage:
     targets, tokens = [token_label(trace.labels[place + 1]) for place in counted], scene.config.vocab_size
     plots = [
         surprise(say("plot.surprise"), [own]),
-        token_bars(say("plot.losses"), targets, losses[counted], scene.position - counted[0], ".1f"),
+        token_bars(say("plot.losses"), targets, losses[counted], scene.position - int(counted[0]), ".1f"),
     ]
     sentence = say("stage.loss.says", target=target, probability=math.exp(-own), loss=own)
     working = say("stage.loss.mean", mean=losses[counted].mean(), tokens=tokens, guessing=math.log(tokens))
