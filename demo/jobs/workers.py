@@ -85,11 +85,12 @@ class ZeroGpuWorker:
         self.on_gpu = spaces.GPU(work, duration=lambda _, time_limit, __: int(time_limit + GPU_MARGIN))
 
     def work(self, folder: str, time_limit: float, needed: float) -> Failure | None:
-        import gradio as gr
+        from spaces.zero import errors
 
         try:
             # A call is refused unless all that it asks for is left of the visitor's day.
             return self.on_gpu(folder, min(time_limit, needed), self.device)
-        except gr.Error as error:
-            spent = any(word in f"{error.title} {error.message}".lower() for word in ("quota", "credits"))
-            return {"key": "gpu_quota" if spent else "gpu_unavailable", "values": {}}
+        except (errors.ZeroGPUQuotaExceeded, errors.ZeroGPUPendingCreditsExceeded):
+            return {"key": "gpu_quota", "values": {}}
+        except errors.ZeroGPUException:
+            return {"key": "gpu_unavailable", "values": {}}

@@ -13,14 +13,16 @@ from benchmarks.harness import Client, running_app
 
 pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="`spaces` needs an older Python")
 
-# `spaces` expects a CUDA build of torch and a GPU to attach. Here, its forked worker trains on the CPU.
+# `spaces` expects a GPU to attach. Here, its forked worker trains on the CPU.
 NO_REAL_GPU = """
-import torch
-torch.version.cuda = torch.version.cuda or "12.8"
-torch._C._cuda_init = getattr(torch._C, "_cuda_init", None)
-torch.cuda._is_in_bad_fork = bool
-import spaces.zero.torch as gpu
-gpu.init = gpu.move = lambda *_, **__: None
+import sys
+if "-c" not in sys.orig_argv:  # the server alone: the process for chores never imports `spaces`
+    import torch
+    torch.version.cuda = torch.version.cuda or "12.8"
+    torch._C._cuda_init = getattr(torch._C, "_cuda_init", None)
+    torch.cuda._is_in_bad_fork = bool
+    import spaces.zero.torch as gpu
+    gpu.init = gpu.move = lambda *_, **__: None
 """
 GRANT = {"idle": True, "nvidiaIndex": 0, "nvidiaUUID": "none", "allowToken": "token"}
 
@@ -74,6 +76,8 @@ def test_a_spent_quota_is_explained_and_the_run_resumes_on_the_gpu(tmp_path, sch
         scheduler.spent = False
         client.finish("train", "resume")
         assert "Finished: 3 steps" in client.text("train-status")
+        client.act("inside", view="step", phase="afterwards")  # an optimiser in the server would start CUDA
+        assert "→" in str(client.view["inside-chart"])
         with ThreadPoolExecutor(30) as pool:
             assert all(pool.map(generate, [Client(address) for _ in range(30)]))
     assert scheduler.calls["/schedule"]["token"] == ["a.e30.c"]
