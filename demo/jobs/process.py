@@ -85,9 +85,8 @@ def main() -> None:
         calls.put(b"")
 
     threading.Thread(target=listen, daemon=True).start()
-    while call := calls.get():
-        answer = attempt(lambda: pickle.loads(call)())
-        with suppress(OSError):  # the app has gone
-            pickle.dump(answer, answers)
+    with suppress(OSError), answers:  # the app may go before it has its answer
+        while call := calls.get():
+            pickle.dump(attempt(lambda: pickle.loads(call)()), answers)
             answers.flush()
     gc.unfreeze()  # or Triton, which comes with torch on Linux, reports leaks at exit
