@@ -102,7 +102,7 @@ def _strongest(view: HeadsView, head: Head, query: int) -> str:
     """In figures, since a finger cannot hover."""
     weights = view.seen.weights[head][query]
     keys = [key for key in (-weights).argsort()[:STRONGEST] if weights[key] >= 0.005]
-    shares = " · ".join(f"{visible(view.seen.labels[key])} {weights[key]:.0%}" for key in keys)
+    shares = " · ".join(f"“{visible(view.seen.labels[key])}” {weights[key]:.0%}" for key in keys)
     return view.say("attention.most", shares=shares) if keys else ""
 
 

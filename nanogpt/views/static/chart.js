@@ -21,6 +21,7 @@ const fitSquares = ({ data, layout }) => {
   const side = Math.min(((layout.width - l - r) / columns) * (columns > 1 ? 0.92 : 1), layout.height);
   for (const axis of Object.values(layout)) fitLabels(axis, side);
   if (layout.grid) Object.assign(layout.grid, { rows, columns });
+  if (columns > 1) for (const title of layout.annotations) title.font.size = Math.min(title.font.size, side / 15);
   if (rows > 1) data[0].showscale = false; // it would stand under the last picture, and not under its own
   layout.height = (side + t) * rows + b;
 };
